@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.dictionary import BAD, KNOWN, TARGET, Dictionary, fill
+from features.kernel.dictionary import BAD, CODES, KNOWN, TARGET, TARGET_WORD, Dictionary, fill
 from features.kernel.hashing import to_chars
 
 
@@ -36,16 +36,14 @@ class Lexicon:
 
     @cached_property
     def dictionary(self) -> Dictionary:
-        chars = to_chars(self.lines)
-        targets = np.count_nonzero(self.traits & TARGET)
-        size = 2 * len(self.traits) + 1
+        targets = int(np.count_nonzero(self.traits & TARGET))
+        others = self.lines.split("\n", targets)[-1]
         dictionary = Dictionary(
-            chars=to_chars(
-                self.lines[: len(self.lines) - len(self.lines.split("\n", targets)[-1])]
-            ),
-            target_starts=np.zeros(targets + 1, np.int32),
-            target_letters=np.zeros(targets, np.uint32),
-            entries=np.zeros(size, np.uint64),
+            entries=np.zeros(2 * len(self.traits) + 1, np.uint64),
+            chars=to_chars(self.lines.removesuffix(others)),
+            targets=np.zeros(targets, TARGET_WORD),
+            groups=np.zeros(CODES + 1, np.int32),
+            openings=np.zeros((CODES, CODES), np.uint32),
         )
-        fill(dictionary, chars, self.traits)
+        fill(dictionary, to_chars(self.lines), self.traits)
         return dictionary

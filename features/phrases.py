@@ -72,8 +72,7 @@ class PhraseMatcher:
     def _search(self, texts: Sequence[str]) -> Iterator[tuple[int, _Pattern, Span]]:
         reader = self._reader
         for rows, reading in reader.read(texts, skip_links=False):
-            ends = reading.token_ends[1 : rows.stop - rows.start + 1]
-            tokens = reading.tokens[: ends[-1]]
+            tokens, ends = reading.tokens, reading.token_ends[1:]
             starts = tokens["start"]
             forms, meanings = (reader.words[field][tokens["slot"]] for field in ("form", "word"))
             for at in np.flatnonzero(

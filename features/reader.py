@@ -1,6 +1,5 @@
 """The one way from texts to features: it owns the kernel's buffers and feeds it in chunks."""
 
-import secrets
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -16,16 +15,18 @@ from features.kernel.buckets import (
     Layout,
     word_buckets,
 )
-from features.kernel.context import CLASS_FEATURES, ECHO, ECHO_PLACES
+from features.kernel.context import CLASS_FEATURES, CLASSED, ECHO, ECHO_PLACES, Contexts
 from features.kernel.dictionary import LONGEST_DISGUISE
-from features.kernel.hashing import to_chars
+from features.kernel.language import SPARE_VOTES
+from features.kernel.runs import Runs
+from features.kernel.source import new_salts, pad
 from features.kernel.tokens import TOKEN
 from features.kernel.vocabulary import SLOTS_PER_CHAR, SPELLING_PER_CHAR, WORD, Vocabulary, Words
-from features.kernel.walk import Reading, walk
+from features.kernel.walk import Reading, Scratch, walk
 from features.lexicon import Lexicon
 from features.recipe import Recipe
 
-_CHUNK = 1 << 15  # characters read at once, so that a chunk's tokens stay in the processor's cache
+_CHUNK = 1 << 16  # characters read at once, so that a chunk's tokens stay in the processor's cache
 _KEPT_SLOTS = 1 << 17  # the vocabulary starts afresh when it has grown past this
 _KEPT_SPELLING = 1 << 20
 
@@ -44,8 +45,7 @@ class Reader:
         )
         self.generation = 0
         """Changes whenever slots get new meanings."""
-        self._secret = secrets.randbits(63)
-        self._recent = np.zeros(ECHO_PLACES, ECHO)
+        self._salts = new_salts()
         self._allocate(_CHUNK)
 
     @property
@@ -61,6 +61,11 @@ class Reader:
     def words(self) -> Words:
         """A record for each slot that there is room for."""
         return self._vocabulary.words
+
+    @property
+    def most_tokens(self) -> int:
+        """That a reading can have, until `words` grows."""
+        return len(self._reading.tokens)
 
     @property
     def unfiltered(self) -> "Reader":
@@ -84,19 +89,26 @@ class Reader:
             about[1] = communities
         for rows, size in _chunks(about[0]):
             self._make_room(size)
-            chars = to_chars("".join(texts[rows]))
-            chunk = np.ascontiguousarray(about[:, rows])
-            walk(
+            chunk, out = np.ascontiguousarray(about[:, rows]), self._reading
+            tokens, contexts = walk(
                 self._vocabulary,
                 self.layout,
-                chars,
+                pad(texts[rows]),
                 chunk,
-                self._secret,
+                self._salts,
                 skip_links,
-                self._recent,
-                self._reading,
+                self._scratch,
+                out,
             )
-            yield rows, self._reading
+            count = rows.stop - rows.start
+            reading = Reading(
+                out.tokens[:tokens],
+                out.token_ends[: count + 1],
+                Contexts(out.contexts.buckets[:contexts], out.contexts.tokens[:contexts]),
+                out.whole_values[:count],
+                out.whole_buckets[:count],
+            )
+            yield rows, reading
 
     def word_buckets(self, words: Words) -> tuple[Buckets, NDArray[np.int64]]:
         """The buckets of some of `self.words`: word i has `buckets[ends[i] : ends[i + 1]]`."""
@@ -109,8 +121,8 @@ class Reader:
 
     def spellings(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """Each text's normalised words."""
-        for rows, reading in self.read(texts):
-            for start, end in pairwise(reading.token_ends[: rows.stop - rows.start + 1]):
+        for _, reading in self.read(texts):
+            for start, end in pairwise(reading.token_ends):
                 yield [self.spelling(slot) for slot in reading.tokens["slot"][start:end]]
 
     def spelling(self, slot: int) -> str:
@@ -130,7 +142,6 @@ class Reader:
         """Buffers for the worst case. Pages that no text reaches are never touched."""
         self._room = room
         self.generation += 1
-        self._recent[:] = 0
         slots = _KEPT_SLOTS + SLOTS_PER_CHAR * room
         self._vocabulary = Vocabulary(
             places=np.zeros(slots + _KEPT_SLOTS, np.int32),
@@ -139,18 +150,24 @@ class Reader:
             used=np.array([1, 0, 0], np.int64),
             scratch=np.empty((2, LONGEST_FOLD * room), np.uint32),
             work=np.empty((2, LONGEST_DISGUISE + 1), np.int64),
-            shortlist=np.empty(len(self.lexicon.dictionary.target_starts), np.int32),
             alphabet=self.alphabet,
             dictionary=self.lexicon.dictionary,
             disguises=self.recipe.disguises,
         )
         tokens = LONGEST_FOLD * room
         contexts = 2 * (self.recipe.word_ngrams + CLASS_FEATURES) * tokens
+        self._scratch = Scratch(
+            runs=Runs(
+                np.empty(room, np.int64), np.empty(room, np.uint64), np.empty(room, np.int32)
+            ),
+            votes=np.zeros(tokens + SPARE_VOTES, np.int8),
+            echoes=np.zeros(ECHO_PLACES + 1, ECHO),
+            classed=np.empty(tokens, CLASSED),
+        )
         self._reading = Reading(
             tokens=np.empty(tokens, TOKEN),
             token_ends=np.zeros(_CHUNK + 1, np.int32),
-            contexts=np.empty(contexts, np.int32),
-            context_ends=np.zeros(tokens + 1, np.int32),
+            contexts=Contexts(np.empty(contexts, np.int32), np.empty(contexts, np.int32)),
             whole_values=np.empty((_CHUNK, RESERVED), np.float32),
             whole_buckets=np.empty((_CHUNK, 2 * RESERVED), np.int32),
         )

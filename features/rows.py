@@ -1,5 +1,7 @@
 """Readings as sparse rows, for training."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -10,6 +12,12 @@ from features.kernel.walk import Reading
 from features.reader import Reader
 
 
+class _ByToken(NamedTuple):
+    buckets: Buckets
+    ends: NDArray[np.int64]
+    """Token i has `buckets[ends[i] : ends[i + 1]]`."""
+
+
 class RowBuilder:
     """Sums each text's features by bucket. Not thread-safe."""
 
@@ -17,31 +25,37 @@ class RowBuilder:
         self._reader = reader
         self._places = np.zeros(reader.buckets, np.int32)
 
-    def rows(self, reading: Reading, texts: int) -> csr_array:
+    def rows(self, reading: Reading) -> csr_array:
         """A row for each of the reading's texts. Echoes do not count."""
-        reader, tokens = self._reader, reading.token_ends[texts]
-        own, own_ends = reader.word_buckets(reader.words[reading.tokens["slot"][:tokens]])
-        most = len(own) + reading.context_ends[tokens] + 2 * RESERVED * texts
+        texts = len(reading.whole_values)
+        own, context = _token_buckets(self._reader, reading)
+        most = len(own.buckets) + len(context.buckets) + 2 * RESERVED * texts
         values, buckets = np.empty(most, np.float32), np.empty(most, np.int32)
         ends = np.zeros(texts + 1, np.int32)
-        _sum_rows(reading, own, own_ends, self._places, values, buckets, ends)
+        _sum_rows(reading, own, context, self._places, values, buckets, ends)
         return csr_array(
-            (values[: ends[-1]].copy(), buckets[: ends[-1]].copy(), ends), (texts, reader.buckets)
+            (values[: ends[-1]].copy(), buckets[: ends[-1]].copy(), ends),
+            (texts, self._reader.buckets),
         )
 
 
-def token_rows(reader: Reader, reading: Reading, texts: int) -> csr_array:
-    """A row for each token of the reading's texts."""
-    tokens = reading.token_ends[texts]
-    context_ends = reading.context_ends[: tokens + 1].copy()
+def token_rows(reader: Reader, reading: Reading) -> csr_array:
+    """A row for each token of the reading."""
+    shape = len(reading.tokens), reader.buckets
     own, context = (
-        csr_array((np.ones(ends[-1], np.float32), buckets, ends), (tokens, reader.buckets))
-        for buckets, ends in (
-            reader.word_buckets(reader.words[reading.tokens["slot"][:tokens]]),
-            (reading.contexts[: context_ends[-1]].copy(), context_ends),
-        )
+        csr_array((np.ones(len(buckets), np.float32), buckets, ends), shape)
+        for buckets, ends in _token_buckets(reader, reading)
     )
     return own + context
+
+
+def _token_buckets(reader: Reader, reading: Reading) -> tuple[_ByToken, _ByToken]:
+    """Those of each token's word, and those of its contexts."""
+    buckets, owners = reading.contexts
+    order = owners.argsort(kind="stable")
+    ends = owners[order].searchsorted(np.arange(len(reading.tokens) + 1))
+    own = reader.word_buckets(reader.words[reading.tokens["slot"]])
+    return _ByToken(*own), _ByToken(buckets[order], ends)
 
 
 @compiled
@@ -68,8 +82,8 @@ def _add(
 @entry_point
 def _sum_rows(
     reading: Reading,
-    own: Buckets,
-    own_ends: NDArray[np.int64],
+    own: _ByToken,
+    context: _ByToken,
     places: NDArray[np.int32],
     values: NDArray[np.float32],
     buckets: Buckets,
@@ -87,9 +101,7 @@ def _sum_rows(
                 end = _add(whole, value, places, values, buckets, start, end)
         for at in range(reading.token_ends[text], reading.token_ends[text + 1]):
             if not reading.tokens[at].echo:
-                context = reading.contexts[reading.context_ends[at] : reading.context_ends[at + 1]]
-                end = _add(
-                    own[own_ends[at] : own_ends[at + 1]], one, places, values, buckets, start, end
-                )
-                end = _add(context, one, places, values, buckets, start, end)
+                for part in (own, context):
+                    found = part.buckets[part.ends[at] : part.ends[at + 1]]
+                    end = _add(found, one, places, values, buckets, start, end)
         ends[text + 1] = end

@@ -10,7 +10,7 @@ from features.kernel.lanes import LANES, Table
 from features.kernel.tokens import Tokens
 from features.kernel.walk import Reading
 from features.reader import Reader
-from models.pooling import Pooling, pool, sum_words, weigh_tokens
+from models.pooling import Pooling, Scratch, pool, sum_words, weigh_tokens
 
 
 class WeighedTokens(NamedTuple):
@@ -32,7 +32,7 @@ class Scorer:
             recipe.window, *(float(getattr(recipe, name)) for name in Pooling._fields[1:])
         )
         self._generation = self._summed = 0
-        self._sums = self._values = np.empty((0, LANES), np.float32)
+        self._sums = np.empty((0, LANES), np.float32)
 
     def with_table(self, table: Table) -> Self:
         return type(self)(self.reader, table)
@@ -40,29 +40,38 @@ class Scorer:
     def logits(self, texts: Sequence[str], communities: Sequence[int] | None = None) -> Table:
         logits = np.empty((len(texts), LANES), np.float32)
         for rows, reading in self.reader.read(texts, communities):
-            self._sum_new_words(reading)
-            pool(self.table, self._sums, reading, self._pooling, self._values, logits[rows])
+            weights = self._weigh(reading)
+            pool(self.table, weights, reading, self._pooling, self._scratch, logits[rows])
         return logits
 
     def weighed_tokens(
         self, texts: Sequence[str], communities: Sequence[int] | None = None
     ) -> Iterator[WeighedTokens]:
         """Some of the texts at a time."""
-        for rows, reading in self.reader.read(texts, communities):
-            self._sum_new_words(reading)
-            ends = reading.token_ends[: rows.stop - rows.start + 1]
-            weights = self._values[: ends[-1]]
-            weigh_tokens(self.table, self._sums, reading, weights)
-            yield WeighedTokens(reading.tokens[: ends[-1]], ends, weights)
+        for _, reading in self.reader.read(texts, communities):
+            yield WeighedTokens(reading.tokens, reading.token_ends, self._weigh(reading))
 
-    def _sum_new_words(self, reading: Reading) -> None:
+    def _weigh(self, reading: Reading) -> Table:
         reader = self.reader
         if self._generation != reader.generation:
             self._generation, self._summed = reader.generation, 0
         if len(self._sums) != len(reader.words):  # new ones each time would fragment the heap
-            self._sums = np.empty((len(reader.words), LANES), np.float32)
-            self._values = np.empty((len(reading.tokens) + 1, LANES), np.float32)
+            self._allocate()
         new = slice(self._summed, reader.slots)
         if new.start < new.stop:
             sum_words(self.table, *reader.word_buckets(reader.words[new]), self._sums[new])
             self._summed = new.stop
+        weights = self._weights[: len(reading.tokens)]
+        weigh_tokens(self.table, self._sums, reading.tokens, reading.contexts, weights)
+        return weights
+
+    def _allocate(self) -> None:
+        window = self._pooling.window
+        rows = window + self.reader.most_tokens + LANES
+        self._sums = np.empty((len(self.reader.words), LANES), np.float32)
+        self._weights = np.empty((rows, LANES), np.float32)
+        self._scratch = Scratch(
+            values=np.zeros((rows, LANES), np.float32),
+            masses=np.zeros(rows, np.float32),
+            scales=np.empty((window, LANES), np.float32),
+        )

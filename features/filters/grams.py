@@ -4,8 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.kernel.buckets import GRAM_SEED, Buckets, Layout, add_copies, bucket
+from features.kernel.context import Contexts
 from features.kernel.hashing import Chars, mix
 from features.kernel.jit import compiled, entry_point
+from features.kernel.spelling import copy
 from features.kernel.vocabulary import ABROAD, Words
 from features.kernel.walk import Reading
 
@@ -13,18 +15,16 @@ _SPACE = ord(" ")
 
 
 def with_grams_across_words(
-    layout: Layout, words: Words, spellings: Chars, reading: Reading, texts: int
+    layout: Layout, words: Words, spellings: Chars, reading: Reading
 ) -> Reading:
     """Each n-gram joins the context of the token that it ends in."""
-    tokens = reading.token_ends[texts]
+    tokens = len(reading.tokens)
     lengths = [n for n in range(layout.char_lengths.bit_length()) if layout.char_lengths >> n & 1]
-    line = np.empty(words["length"][reading.tokens["slot"][:tokens]].sum() + tokens + 1, np.uint32)
-    most = reading.context_ends[tokens] + 2 * sum(lengths) * int(tokens)
-    out = reading._replace(
-        contexts=np.empty(most, np.int32), context_ends=np.zeros(tokens + 1, np.int32)
-    )
-    _add_grams(layout, words, spellings, reading, texts, np.array(lengths, np.int64), line, out)
-    return out
+    line = np.empty(words["length"][reading.tokens["slot"]].sum() + tokens + 1, np.uint32)
+    grams = Contexts(*np.empty((2, 2 * sum(lengths) * tokens), np.int32))
+    count = _add_grams(layout, words, spellings, reading, np.array(lengths, np.int64), line, grams)
+    both = (np.append(old, new[:count]) for old, new in zip(reading.contexts, grams, strict=True))
+    return reading._replace(contexts=Contexts(*both))
 
 
 @compiled
@@ -47,29 +47,21 @@ def _add_grams(
     words: Words,
     spellings: Chars,
     reading: Reading,
-    texts: int,
     lengths: NDArray[np.int64],
     line: Chars,
-    out: Reading,
-) -> None:
+    out: Contexts,
+) -> int:
     count, line[0] = 0, _SPACE
-    for text in range(texts):
+    for text in range(len(reading.token_ends) - 1):
         end = 1
         for at in range(reading.token_ends[text], reading.token_ends[text + 1]):
-            for context in reading.contexts[
-                reading.context_ends[at] : reading.context_ends[at + 1]
-            ]:
-                out.contexts[count] = context
-                count += 1
             word, gap, first = words[reading.tokens[at].slot], end - 1, count
-            for char in spellings[word.start : word.start + word.length]:
-                line[end] = char
-                end += 1
+            end += copy(spellings[word.start : word.start + word.length], line[end:])
             line[end] = _SPACE
             end += 1
             foreign = word.traits & ABROAD != 0
             for length in lengths:
-                count = _add_crossing(layout, line[:end], gap, length, foreign, out.contexts, count)
-            count = out.context_ends[at + 1] = add_copies(
-                layout, word.community, out.contexts, first, count
-            )
+                count = _add_crossing(layout, line[:end], gap, length, foreign, out.buckets, count)
+            count = add_copies(layout, word.community, out.buckets, first, count)
+            out.tokens[first:count] = at
+    return count

@@ -47,17 +47,13 @@ class FilteredReader(Reader):
     ) -> Iterator[tuple[slice, Reading]]:
         rewritten = list(map(self.rewriter.text, texts)) if self.rewriter else texts
         for rows, reading in super().read(rewritten, communities, skip_links=skip_links):
-            count = rows.stop - rows.start
             for part, written in self._as_written.read(texts[rows]):
-                values = written.whole_values[: part.stop - part.start]
-                reading.whole_values[part] = values * self._ratios
+                reading.whole_values[part] = written.whole_values * self._ratios
             if self.recipe.whole_documents:
-                reading.tokens["echo"][: reading.token_ends[count]] = False
+                reading.tokens["echo"] = False
             if self.recipe.across_words and self.recipe.char_ngrams:
                 spellings = self._vocabulary.spellings
-                reading = with_grams_across_words(
-                    self.layout, self.words, spellings, reading, count
-                )
+                reading = with_grams_across_words(self.layout, self.words, spellings, reading)
             yield rows, reading
 
 

@@ -1,5 +1,7 @@
 """Features that a token has through the tokens before it in its sentence."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +19,14 @@ ECHO_REACH = 64
 ECHO_PLACES = 4096
 
 ECHO = np.dtype([("pair", np.uint64), ("time", np.int64)])
+CLASSED = np.dtype([("token", np.int32), ("place", np.int32), ("number", np.int64)])
+
+
+class Contexts(NamedTuple):
+    """Features, each with the token that it belongs to. Several tokens' may be interleaved."""
+
+    buckets: Buckets
+    tokens: NDArray[np.int32]
 
 
 @compiled
@@ -31,58 +41,91 @@ def mark_echoes(words: Words, tokens: Tokens, recent: NDArray[np.void], clock: i
     for token in tokens:
         word = words[token.slot].word
         pair = mix(mix(SEED, SEED if token.opens else previous), word)
-        seen = recent[below(pair, len(recent))]
-        token.echo = word == previous or (seen.pair == pair and clock - seen.time < ECHO_REACH)
-        if not token.echo:
-            clock += 1
-            seen.pair, seen.time = pair, clock
-        previous = word
+        seen = recent[below(pair, ECHO_PLACES)]
+        echo = (word == previous) | ((seen.pair == pair) & (clock - seen.time < ECHO_REACH))
+        clock += not echo
+        # Writing an echo to a spare place is quicker than a branch that cannot be predicted.
+        noted = recent[ECHO_PLACES if echo else below(pair, ECHO_PLACES)]
+        noted.pair, noted.time = pair, clock
+        token.echo, previous = echo, word
     return clock
 
 
 @compiled
-def _add_classes(layout: Layout, trail: int, gaps: int, out: Buckets, count: int) -> int:
-    """Pair a token's class with each of the three before it, and chain it with two and three.
-
-    `trail` has a class in each byte, the token's own lowest, and `gaps` how far back each stands.
-    """
-    own = trail & CLASS
-    for back in range(1, 4):
-        other, gap = (trail >> 8 * back) & CLASS, (gaps >> 8 * back) & 0xFF
-        if not other or gap > _CLASS_REACH:
-            break
-        pair = own | other << 8 | (1 if gap <= _NEAR else 2) << 32
-        out[count] = bucket(layout, mix(PAIR_SEED, pair), False)
-        count += 1
-        if back > 1:
-            out[count] = bucket(layout, mix(PAIR_SEED, trail & ((1 << 8 * back + 8) - 1)), False)
-            count += 1
+def _add_sequences(
+    layout: Layout, words: Words, tokens: Tokens, first: int, out: Contexts, count: int
+) -> int:
+    previous = 0
+    for at in range(first, len(tokens)):
+        word = words[tokens[at].slot]
+        # Beside class pairs, word n-grams pay only where they say how a target word is meant.
+        if not layout.classes or (word.traits | previous) & TARGET:
+            hashed, start = mix(SEQUENCE_SEED, word.word), at
+            while start > max(first, at - layout.word_ngrams + 1) and not tokens[start].opens:
+                start -= 1
+                hashed = mix(hashed, words[tokens[start].slot].word)
+                out.buckets[count] = bucket(layout, hashed, word.traits & ABROAD != 0)
+                out.tokens[count], count = at, count + 1
+        previous = word.traits
     return count
 
 
 @compiled
+def _find_classed(words: Words, tokens: Tokens, first: int, out: NDArray[np.void]) -> int:
+    """The tokens that have a class. Places are counted so that other sentences are out of reach."""
+    count = place = 0
+    for at in range(first, len(tokens)):
+        number = words[tokens[at].slot].traits & CLASS
+        place += 1 + _CLASS_REACH * tokens[at].opens
+        out[count].token, out[count].place, out[count].number = at, place, number
+        count += number != 0
+    return count
+
+
+@compiled
+def _add_classes(layout: Layout, classed: NDArray[np.void], out: Contexts, count: int) -> int:
+    """Pair a token's class with each of the three before it, and chain it with two and three.
+
+    Each feature is written, and then kept or not: a branch here would be a guess.
+    """
+    trail, places = 0, (-_CLASS_REACH, -_CLASS_REACH, -_CLASS_REACH)
+    for own in classed:
+        trail = (trail & 0xFFFFFF) << 8 | own.number  # a class in each byte, the token's own lowest
+        for back in range(1, 4):
+            other, gap = (trail >> 8 * back) & CLASS, own.place - places[back - 1]
+            pair = own.number | other << 8 | (1 + (gap > _NEAR)) << 32
+            out.buckets[count] = bucket(layout, mix(PAIR_SEED, pair), False)
+            out.tokens[count], count = own.token, count + (gap <= _CLASS_REACH)
+            if back > 1:
+                chain = trail & ((1 << 8 * back + 8) - 1)
+                out.buckets[count] = bucket(layout, mix(PAIR_SEED, chain), False)
+                out.tokens[count], count = own.token, count + (gap <= _CLASS_REACH)
+        places = np.int64(own.place), places[0], places[1]  # type: ignore[assignment]
+    return count
+
+
+@compiled
+def copy_contexts(layout: Layout, community: int, out: Contexts, start: int, end: int) -> int:
+    """Follow the contexts from `start` to `end` with the community's copies. Gives the new end."""
+    further = add_copies(layout, community, out.buckets, start, end)
+    for at in range(end, further):
+        out.tokens[at] = out.tokens[start + at - end]
+    return further
+
+
+@compiled
 def add_contexts(
-    layout: Layout, words: Words, tokens: Tokens, out: Buckets, ends: NDArray[np.int32], count: int
+    layout: Layout,
+    words: Words,
+    tokens: Tokens,
+    first: int,
+    classed: NDArray[np.void],
+    out: Contexts,
+    count: int,
 ) -> int:
-    """Write each token's word n-grams and class pairs from `out[count]` on, and where they end."""
-    opening = trail = gaps = last_classed = previous = 0
-    for at in range(len(tokens)):
-        if tokens[at].opens:
-            opening, trail = at, 0
-        word, start = words[tokens[at].slot], count
-        # Beside class pairs, word n-grams pay only where they say how a target word is meant.
-        if not layout.classes or (word.traits | previous) & TARGET:
-            hashed = mix(SEQUENCE_SEED, word.word)
-            for before in range(at - 1, max(opening - 1, at - layout.word_ngrams), -1):
-                hashed = mix(hashed, words[tokens[before].slot].word)
-                out[count] = bucket(layout, hashed, word.traits & ABROAD != 0)
-                count += 1
-        previous = word.traits
-        if layout.classes and word.traits & CLASS:
-            step = min(at - last_classed, _CLASS_REACH + 1)
-            trail = (trail & 0xFFFFFF) << 8 | word.traits & CLASS
-            gaps = ((gaps & 0xFFFFFF) + step * 0x010101) << 8
-            last_classed = at
-            count = _add_classes(layout, trail, gaps, out, count)
-        count = ends[at] = add_copies(layout, word.community, out, start, count)
+    """Add the word n-grams and class pairs of a text, `tokens[first:]`. Gives the new count."""
+    count = _add_sequences(layout, words, tokens, first, out, count)
+    if layout.classes:
+        found = _find_classed(words, tokens, first, classed)
+        count = _add_classes(layout, classed[:found], out, count)
     return count

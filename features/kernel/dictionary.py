@@ -25,20 +25,32 @@ FREQUENT = 1 << 19  # in English, even if only as a part of "re-elect"
 
 NUMBER_CLASS = 1
 LONGEST_DISGUISE = 40
+CODES = 32
 
 _TRAITS = np.uint64((1 << 20) - 1)
 _NEWLINE = ord("\n")
 _A, _I, _L, _U, _V, _Z = (ord(letter) for letter in "ailuvz")
 
 
+TARGET_WORD = np.dtype(
+    [
+        ("start", np.int32),  # in `Dictionary.chars`
+        ("end", np.int32),
+        ("letters", np.uint32),  # its `letter_set`, which rules out most words with one comparison
+    ]
+)
+
+
 class Dictionary(NamedTuple):
-    chars: Chars
-    """The targets, each followed by a line break."""
-    target_starts: NDArray[np.int32]
-    target_letters: NDArray[np.uint32]
-    """For each target, its `letter_set`: most can be ruled out with one comparison."""
     entries: NDArray[np.uint64]
     """In open addressing: a word's hash, with its traits in place of the low bits."""
+    chars: Chars
+    targets: NDArray[np.void]
+    """Grouped by their first letter's `code`. In each group, the likeliest comes first."""
+    groups: NDArray[np.int32]
+    """Code i has `targets[groups[i] : groups[i + 1]]`."""
+    openings: NDArray[np.uint32]
+    """Bit k of `[i, j]` is set if a text that begins with these codes may begin with a target."""
 
 
 @compiled
@@ -57,8 +69,7 @@ def look_up(entries: NDArray[np.uint64], word: Chars) -> int:
 
 @inlined
 def target(dictionary: Dictionary, number: int) -> Chars:
-    starts = dictionary.target_starts
-    return dictionary.chars[starts[number] : starts[number + 1] - 1]
+    return dictionary.chars[dictionary.targets[number].start : dictionary.targets[number].end]
 
 
 @compiled
@@ -70,6 +81,12 @@ def shape(letter: int) -> int:
 
 
 @compiled
+def code(char: int) -> int:
+    """A number below `CODES`, different for each `shape` of the alphabet."""
+    return shape(np.int64(char)) & (CODES - 1)  # type: ignore[arg-type]
+
+
+@compiled
 def letter_set(word: Chars) -> int:
     letters = 0
     for char in word:
@@ -78,16 +95,31 @@ def letter_set(word: Chars) -> int:
     return letters
 
 
+@compiled
+def _add_target(dictionary: Dictionary, start: int, end: int) -> None:
+    word = dictionary.chars[start:end]
+    first = code(word[0])
+    entry = dictionary.targets[dictionary.groups[first + 1]]
+    entry.start, entry.end, entry.letters = start, end, letter_set(word)
+    dictionary.groups[first + 1] += 1
+    for second in range(CODES):
+        if len(word) < 2 or second == code(word[1]):
+            dictionary.openings[first, second] |= 1 << code(word[2]) if len(word) > 2 else -1
+
+
 @entry_point
 def fill(dictionary: Dictionary, lines: Chars, traits: NDArray[np.uint32]) -> None:
-    """Enter words, each followed by a line break. The targets come first."""
+    """Enter words, each followed by a line break. `dictionary.chars` has those that are targets."""
     start = number = 0
     for end in range(len(lines)):
         if lines[end] == _NEWLINE:
             key = hash_chars(SEED, lines[start:end])
             dictionary.entries[_place(dictionary.entries, key)] = key & ~_TRAITS | traits[number]
-            if number < len(dictionary.target_letters):
-                dictionary.target_letters[number] = letter_set(lines[start:end])
-                dictionary.target_starts[number + 1] = end + 1
-            start = end + 1
-            number += 1
+            start, number = end + 1, number + 1
+    for group in range(CODES):
+        start, dictionary.groups[group + 1] = 0, dictionary.groups[group]
+        for end in range(len(dictionary.chars)):
+            if dictionary.chars[end] == _NEWLINE:
+                if start < end and code(dictionary.chars[start]) == group:
+                    _add_target(dictionary, start, end)
+                start = end + 1

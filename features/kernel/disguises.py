@@ -1,7 +1,6 @@
 """Finding the lexicon's targets in words that no dictionary knows."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from features.kernel.dictionary import (
@@ -13,6 +12,7 @@ from features.kernel.dictionary import (
     STEM,
     TARGET,
     Dictionary,
+    code,
     letter_set,
     look_up,
     shape,
@@ -31,25 +31,23 @@ _LONGEST_PIECE = 16
 _UNMISTAKABLE = 5  # a bad word this long counts among stray letters too
 
 
-Shortlist = NDArray[np.int32]
+@compiled
+def _starting_like(dictionary: Dictionary, char: int) -> range:
+    """The numbers of the targets whose first letter may pass for this one."""
+    return range(dictionary.groups[code(char)], dictionary.groups[code(char) + 1])
 
 
 @compiled
-def shortlist(target_letters: NDArray[np.uint32], word: Chars, out: Shortlist) -> int:
-    """Write the numbers of the targets that could be in the word, and give how many there are."""
-    letters, count = np.uint32(letter_set(word)), 0
+def _is_masked(word: Chars) -> bool:
     masked = False
     for char in word:
         masked |= char == MASK
-    for first in range(0, len(target_letters), 32):
-        block, fitting = target_letters[first : first + 32], np.uint32(0)
-        for at in range(len(block)):  # in 32 bits and without a branch, so that it is vectorised
-            missing = np.uint32(letters & ~block[at] if masked else block[at] & ~letters)
-            fitting = np.uint32(fitting | (np.uint32(missing & (missing - 1)) == 0) << at)
-        while fitting:
-            out[count] = first + trailing_zeros(fitting)
-            fitting, count = np.uint32(fitting & (fitting - 1)), count + 1
-    return count
+    return masked
+
+
+@compiled
+def _several(letters: int) -> bool:
+    return letters & (letters - 1) != 0
 
 
 @compiled
@@ -66,22 +64,19 @@ def _match(word: Chars, wanted: Chars) -> bool:
 
 
 @compiled
-def find_disguised(dictionary: Dictionary, numbers: Shortlist, word: Chars) -> int:
+def find_disguised(dictionary: Dictionary, word: Chars) -> int:
     """The first target that the word is a stretched or masked form of, or `NONE`."""
-    masks = 0
-    for char in word:
-        masks += char == MASK
-    letters = letter_set(word)
-    for number in numbers:
-        theirs = dictionary.target_letters[number]
-        if letters & ~theirs or (letters != theirs and not masks):
+    letters, masked = letter_set(word), _is_masked(word)
+    for number in _starting_like(dictionary, word[0]):
+        theirs = dictionary.targets[number].letters
+        if (letters & ~theirs) if masked else (letters ^ theirs):
             continue
         wanted = target(dictionary, number)
         # Masks stand for one letter each, and nobody masks a harmless word.
-        if masks and (len(wanted) != len(word) or not look_up(dictionary.entries, wanted) & BAD):
+        if masked and (len(wanted) != len(word) or not look_up(dictionary.entries, wanted) & BAD):
             continue
         if _match(word, wanted):
-            return int(number)
+            return number
     return NONE
 
 
@@ -110,11 +105,15 @@ def _vowel(char: int) -> bool:
 
 
 @compiled
-def find_misspelled(dictionary: Dictionary, numbers: Shortlist, word: Chars) -> int:
+def find_misspelled(dictionary: Dictionary, word: Chars) -> int:
     """The first bad word of five letters or more that the word is one slip from, or `NONE`."""
     if len(word) < _UNMISTAKABLE:
         return NONE
-    for number in numbers:
+    letters = letter_set(word)
+    for number in _starting_like(dictionary, word[0]):
+        theirs = dictionary.targets[number].letters
+        if _several(theirs & ~letters) | _several(letters & ~theirs):
+            continue
         wanted = target(dictionary, number)
         if (
             len(wanted) >= _UNMISTAKABLE
@@ -122,23 +121,31 @@ def find_misspelled(dictionary: Dictionary, numbers: Shortlist, word: Chars) -> 
             and _one_slip(word, wanted)
             and look_up(dictionary.entries, wanted) & (BAD | AMBIGUOUS) == BAD
         ):
-            return int(number)
+            return number
     return NONE
 
 
 @compiled
-def holds_target(dictionary: Dictionary, numbers: Shortlist, word: Chars) -> bool:
-    letters = letter_set(word)
-    for number in numbers:
-        if dictionary.target_letters[number] & ~letters:
-            continue
-        wanted = target(dictionary, number)
-        for start in range(len(word) - len(wanted) + 1):
-            size = 0
-            while size < len(wanted) and word[start + size] == wanted[size]:
-                size += 1
-            if size == len(wanted):
-                return True
+def _starts_with(word: Chars, wanted: Chars) -> bool:
+    size = 0
+    while size < min(len(word), len(wanted)) and word[size] == wanted[size]:
+        size += 1
+    return size == len(wanted)
+
+
+@compiled
+def holds_target(dictionary: Dictionary, word: Chars) -> bool:
+    """In a masked word, only a target that has all of its letters, or all but one, counts."""
+    letters, masked = letter_set(word), _is_masked(word)
+    first = second = third = 0
+    for start in range(len(word) - 1, -1, -1):
+        first, second, third = code(word[start]), first, second
+        if dictionary.openings[first, second] >> third & 1:
+            for number in _starting_like(dictionary, word[start]):
+                theirs = dictionary.targets[number].letters
+                fits = not theirs & ~letters and not (masked and _several(letters & ~theirs))
+                if fits and _starts_with(word[start:], target(dictionary, number)):
+                    return True
     return False
 
 

@@ -2,8 +2,8 @@
 
 This file departs from Numba's defaults, through its internals, which is why its version is pinned.
 Numba's own cache does not notice a change in a function called from another file, and ignores a
-warm cache in a folder that is read-only. And Numba optimises a function anew for each compiled
-function above it, which would double the first start.
+warm cache in a folder that is read-only. It optimises a function anew for each compiled function
+above it, which would double the first start. And its defaults suit long loops, not words.
 """
 
 import hashlib
@@ -17,8 +17,9 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite.binding import Linkage
-from numba.core import caching, codegen, compiler
+from llvmlite.binding import Linkage, create_pass_builder, create_pipeline_tuning_options
+from numba import types
+from numba.core import caching, codegen, compiler, compiler_machinery, ir, typed_passes
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -35,7 +36,7 @@ def compiled(function: _Function) -> _Function:
     # Left alone, Numba compiles a function again for each constant that it is called with.
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: template(
-        tuple(map(numba.types.unliteral, args)), kws
+        tuple(map(types.unliteral, args)), kws
     )
     return cast(_Function, dispatcher)
 
@@ -64,12 +65,6 @@ class _Part(codegen.JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-class _PartCompiler(compiler.Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Callable[..., Any]) -> object:
-        self.state.library = _Part(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
-
-
 class _Whole(codegen.JITCodeLibrary):  # type: ignore[misc]
     """An entry point and its parts."""
 
@@ -79,14 +74,59 @@ class _Whole(codegen.JITCodeLibrary):  # type: ignore[misc]
         for function in self._final_module.functions:
             if function.linkage == Linkage.linkonce_odr:
                 function.linkage = Linkage.internal
-        super()._optimize_final_module()
+        # A loop over a word is too short to gain from being vectorised or unrolled. One of a fixed
+        # length is still written out, and then vectorised as straight code.
+        options = create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization = options.loop_unrolling = False
+        options.slp_vectorization = True
+        builder = create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
-class _WholeCompiler(compiler.Compiler):  # type: ignore[misc]
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _UnsignedIndices(compiler_machinery.FunctionPass):  # type: ignore[misc]
+    """No index counts from an array's end. Allowing for that takes three instructions each time."""
+
+    _name = "unsigned_indices"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for node, signature in list(state.calltypes.items()):
+            if isinstance(node, ir.SetItem) or getattr(node, "op", None) == "getitem":
+                array, index, *value = signature.args
+                if isinstance(array, types.Array):
+                    del state.calltypes[node]
+                    state.calltypes[node] = signature.replace(
+                        args=(array, _unsigned(index), *value)
+                    )
+        return True
+
+
+def _unsigned(index: Any) -> Any:
+    if isinstance(index, types.BaseTuple):
+        return types.BaseTuple.from_types(list(map(_unsigned, index)))
+    return types.uintp if isinstance(index, types.Integer) else index
+
+
+class _PartCompiler(compiler.CompilerBase):  # type: ignore[misc]
+    library: type[codegen.JITCodeLibrary] = _Part
+
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_UnsignedIndices, typed_passes.NopythonRewrites)
+        passes.finalize()
+        return [passes]
+
     def compile_extra(self, function: Callable[..., Any]) -> object:
-        self.state.library = _Whole(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
+
+
+class _WholeCompiler(_PartCompiler):
+    library = _Whole
 
 
 @cache

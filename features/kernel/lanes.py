@@ -1,8 +1,9 @@
 """Eight 32-bit floats that compiled code adds and multiplies in one instruction.
 
 Numba does not vectorise loops this short, and a row of the weight table is just this wide.
-`load`, `store`, `spread`, `lane`, `larger` and `smaller` work in compiled code only, as do `+`, `-`
-and `*` on what they return. Like all of Numba's indexing, they check no bounds.
+`load`, `store`, `spread`, `lane`, `root`, `larger` and `smaller` work in compiled code only, as do
+`+`, `-`, `*` and `/` on what they return. `load` and `store` take a table's row, or eight numbers
+of a flat array from an index on. Like all of Numba's indexing, they check no bounds.
 """
 
 import operator
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
@@ -33,7 +35,9 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 
 def _row(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     table = context.make_array(signature.args[0])(context, builder, values[0])
-    return builder.gep(builder.bitcast(table.data, _VECTOR.as_pointer()), [values[1]])
+    step = values[1].type(LANES if signature.args[0].ndim > 1 else 1)
+    first = builder.gep(table.data, [builder.mul(values[1], step)])
+    return builder.bitcast(first, _VECTOR.as_pointer())
 
 
 def _load(_: Any, table: Any, row: Any) -> tuple[Any, _Lowering]:
@@ -65,6 +69,14 @@ def _lane(_: Any, lanes: Any, number: Any) -> tuple[Any, _Lowering]:
     return types.float32(_LANES, types.intp), lower
 
 
+def _root(_: Any, lanes: Any) -> tuple[Any, _Lowering]:
+    def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.sqrt.v{LANES}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return _LANES(_LANES), lower
+
+
 def _choice(comparison: str) -> Any:
     def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.select(builder.fcmp_ordered(comparison, *values), *values)
@@ -79,8 +91,9 @@ def _arithmetic(function: Callable[[Any, Any], Any], instruction: str) -> None:
     )
 
 
-load, store, spread, lane = map(intrinsic, (_load, _store, _spread, _lane))
+load, store, spread, lane, root = map(intrinsic, (_load, _store, _spread, _lane, _root))
 larger, smaller = _choice(">"), _choice("<")
 _arithmetic(operator.add, "fadd")
 _arithmetic(operator.sub, "fsub")
 _arithmetic(operator.mul, "fmul")
+_arithmetic(operator.truediv, "fdiv")

@@ -15,7 +15,8 @@ from features.kernel.dictionary import (
 )
 from features.kernel.hashing import Chars
 from features.kernel.jit import compiled
-from features.kernel.tokens import Source, Tokens, emit, slot_of
+from features.kernel.source import Source
+from features.kernel.tokens import Tokens, emit, slot_of
 from features.kernel.vocabulary import INITIAL, Vocabulary, Words
 
 _SPACE = ord(" ")

@@ -1,7 +1,5 @@
 """Cutting a text into tokens."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,10 +9,12 @@ from features.kernel.dictionary import (
     BAD,
     LONGEST_DISGUISE,
 )
-from features.kernel.hashing import Chars, hash_chars, mix
+from features.kernel.hashing import Chars
 from features.kernel.jit import compiled
 from features.kernel.links import link_end
-from features.kernel.vocabulary import NO_WORD, Vocabulary, Words, find, intern
+from features.kernel.runs import Runs, find_runs
+from features.kernel.source import Source, key_of
+from features.kernel.vocabulary import NO_WORD, Vocabulary, Words, intern
 
 TOKEN = np.dtype(
     [
@@ -28,19 +28,7 @@ TOKEN = np.dtype(
 )
 Tokens = NDArray[np.void]
 
-_AT, _DOLLAR, _BANG, _STAR, _COLON, _DOT, _UNDERSCORE, _SPACE = (ord(char) for char in "@$!*:._ ")
-_JOINED_KEY = 1 << 41
-_Cursor = tuple[int, int, int, bool]
-"""Where the next token may start, the tokens and punctuation so far, and whether it opens."""
-
-
-class Source(NamedTuple):
-    """One text, and what its tokens are interned under."""
-
-    chars: Chars
-    seed: np.uint64
-    community: int
-    skip_links: bool
+_AT, _DOLLAR, _BANG, _STAR, _COLON, _DOT, _UNDERSCORE = (ord(char) for char in "@$!*:._")
 
 
 @compiled
@@ -58,9 +46,8 @@ def emit(
 @compiled
 def slot_of(vocabulary: Vocabulary, source: Source, start: int, end: int, joined: bool) -> int:
     """The slot of a stretch of the text. One that is `joined` may have anything between letters."""
-    token = source.chars[start:end]
-    key = hash_chars(mix(source.seed, _JOINED_KEY) if joined else source.seed, token)
-    return intern(vocabulary, key, token, not joined, source.community)
+    key = key_of(source, start, end, joined)
+    return intern(vocabulary, key, source.chars[start:end], not joined, source.community)
 
 
 @compiled
@@ -117,64 +104,22 @@ def _mention(vocabulary: Vocabulary, source: Source, start: int) -> tuple[int, i
 
 
 @compiled
-def _may_go_on(kinds: NDArray[np.uint8], chars: Chars, at: int | np.int64) -> bool:
+def _may_go_on(kinds: NDArray[np.uint8], padded: Chars, at: int) -> bool:
     """Could the character at `at` be part of a word or a link?"""
-    if at == len(chars) or not (kinds[chars[at]] & SIGN or chars[at] in (_COLON, _DOT)):
-        return False
-    followed = at + 1 < len(chars) and kinds[chars[at + 1]] != 0
-    return bool(followed or chars[at] in (_STAR, _DOLLAR))
-
-
-@compiled
-def _cut_familiar(
-    kinds: NDArray[np.uint8],
-    places: NDArray[np.int32],
-    words: Words,
-    source: Source,
-    out: Tokens,
-    cursor: _Cursor,
-) -> _Cursor:
-    """Go on up to the first thing that is not a plain word of the vocabulary, or a gap.
-
-    Nearly all text is read here, so this loop has nothing else in it.
-    """
-    chars, size, one = source.chars, np.uint64(len(source.chars)), np.uint64(1)
-    start, count, punctuation, opens = np.uint64(cursor[0]), cursor[1], cursor[2], cursor[3]
-    while start < size:
-        kind = kinds[chars[start]]
-        if kind & LETTER:
-            end, key = start, source.seed
-            while end < size and kinds[chars[end]] & (LETTER | INVISIBLE):
-                key = mix(key, chars[end])
-                end += one
-            slot = places[find(places, words, key)]
-            spaced = end < size and chars[end] == _SPACE
-            if (
-                not slot
-                or words[slot].more
-                or (not spaced and _may_go_on(kinds, chars, np.int64(end)))
-            ):
-                break
-            token = out[np.uint64(count)]
-            token.slot, token.start, token.end, token.opens = slot, start, end, opens
-            start, count, opens = end + np.uint64(spaced), count + 1, False
-        elif kind & SOLITARY or chars[start] in (_AT, _DOLLAR, _BANG):
-            break
-        else:
-            punctuation += kind & PUNCTUATION != 0
-            opens |= kind & STOP != 0
-            start += one
-    return np.int64(start), count, punctuation, opens  # type: ignore[return-value]
+    char = padded[at]
+    joins = kinds[char] & SIGN or char in (_COLON, _DOT)
+    return bool(joins and (kinds[padded[at + 1]] or char in (_STAR, _DOLLAR)))
 
 
 @compiled
 def _next_token(vocabulary: Vocabulary, source: Source, start: int) -> tuple[int, int]:
     """The slot of the token at `start`, and its end. Slot 0 is something to skip, or no token."""
     chars, kinds, end = source.chars, vocabulary.alphabet.kinds, start
-    while end < len(chars) and kinds[chars[end]] & (LETTER | INVISIBLE):
-        end += 1
+    if kinds[chars[start]] & LETTER:
+        while end < len(chars) and kinds[chars[end]] & (LETTER | INVISIBLE):
+            end += 1
     slot, further = 0, start
-    if _may_go_on(kinds, chars, end):
+    if _may_go_on(kinds, source.padded, end):
         slot, further = _unusual(vocabulary, source, start, end)
     if further == start and kinds[chars[start]] & (LETTER | SOLITARY):
         further = max(end, start + 1)
@@ -183,19 +128,41 @@ def _next_token(vocabulary: Vocabulary, source: Source, start: int) -> tuple[int
 
 
 @compiled
-def cut(vocabulary: Vocabulary, source: Source, out: Tokens) -> tuple[int, int]:
-    """Write the text's tokens. Gives their number, and that of the punctuation marks."""
-    kinds, places, words = vocabulary.alphabet.kinds, vocabulary.places, vocabulary.words
-    start, count, punctuation, opens = 0, 0, 0, True
-    while True:
-        cursor = start, count, punctuation, opens
-        start, count, punctuation, opens = _cut_familiar(kinds, places, words, source, out, cursor)
-        if start == len(source.chars):
-            return count, punctuation
-        slot, end = _next_token(vocabulary, source, start)
-        if slot:
-            count, opens = emit(words, out, count, slot, start, end, opens), False
-        elif end == start:
-            punctuation += 1
-            opens |= kinds[source.chars[start]] & STOP != 0
-        start = max(end, start + 1)
+def cut(vocabulary: Vocabulary, source: Source, runs: Runs, out: Tokens) -> tuple[int, int]:
+    """Write the text's tokens. Gives their number, and that of the punctuation marks.
+
+    `_next_token` is the definition. Nine runs in ten are a familiar word, or nothing, before a
+    plain gap, and take a shortcut.
+    """
+    kinds, words = vocabulary.alphabet.kinds, vocabulary.words
+    start = run_start = count = punctuation = 0
+    opens = True
+    for run in range(find_runs(vocabulary, source, runs)):
+        end, slot = runs.ends[run], runs.slots[run]
+        gap = kinds[source.padded[end]]
+        if (
+            start == run_start
+            and (start == end or (words[slot].key == runs.keys[run] and not words[slot].more))
+            and not (
+                gap and (gap & (INVISIBLE | SOLITARY) or _may_go_on(kinds, source.padded, end))
+            )
+        ):
+            if start < end:
+                token = out[count]
+                token.slot, token.start, token.end, token.opens = slot, start, end, opens
+                count, opens = count + 1, False
+            if gap:
+                punctuation += gap & PUNCTUATION != 0
+                opens |= gap & STOP != 0
+            start = end + 1
+        else:
+            while start < min(end + 1, len(source.chars)):
+                found, further = _next_token(vocabulary, source, start)
+                if found:
+                    count, opens = emit(words, out, count, found, start, further, opens), False
+                elif further == start:
+                    punctuation += kinds[source.chars[start]] & PUNCTUATION != 0
+                    opens |= kinds[source.chars[start]] & STOP != 0
+                start = max(further, start + 1)
+        run_start = end + 1
+    return count, punctuation

@@ -27,7 +27,6 @@ from features.kernel.disguises import (
     find_disguised,
     find_misspelled,
     holds_target,
-    shortlist,
     split_joined,
 )
 from features.kernel.hashing import SEED, Chars, below, hash_chars, mix
@@ -53,14 +52,15 @@ WORD = np.dtype(
     [
         ("key", np.uint64),  # of the token as written
         ("word", np.uint64),  # of what it means
-        ("form", np.uint64),  # of its spelling, before any guess at a disguise
         ("traits", np.uint32),
-        ("community", np.uint32),
-        ("start", np.int32),  # in `spellings`
-        ("length", np.int32),
         ("letters", np.int32),
         ("capitals", np.uint16),
         ("more", np.uint16),  # a joined word goes on in this many further slots
+        ("twin", np.int32),  # its slot as a word of another language, once it has one
+        ("form", np.uint64),  # of its spelling, before any guess at a disguise
+        ("community", np.uint32),
+        ("start", np.int32),  # in `spellings`
+        ("length", np.int32),
     ],
     align=True,
 )
@@ -69,8 +69,6 @@ Words = NDArray[np.void]
 # The most that a character of text can add to the vocabulary.
 SLOTS_PER_CHAR = 4
 SPELLING_PER_CHAR = 4 * LONGEST_FOLD
-
-_ABROAD_KEY = 1 << 40
 
 
 class Vocabulary(NamedTuple):
@@ -82,7 +80,6 @@ class Vocabulary(NamedTuple):
     """How many slots, how much of `spellings`, and the clock of the echoes."""
     scratch: NDArray[np.uint32]
     work: NDArray[np.int64]
-    shortlist: NDArray[np.int32]
     alphabet: Alphabet
     dictionary: Dictionary
     disguises: bool
@@ -107,7 +104,6 @@ def intern(
         slot = vocabulary.places[place] = vocabulary.used[0]
         _learn(vocabulary, token, with_signs)
         for piece in range(slot, vocabulary.used[0]):
-            vocabulary.words[piece].key = mix(key, piece - slot)
             vocabulary.words[piece].community = community
         vocabulary.words[slot].key = key
     return np.int64(vocabulary.places[place])  # type: ignore[return-value]
@@ -117,16 +113,13 @@ def intern(
 def abroad(vocabulary: Vocabulary, slot: int) -> int:
     """The slot of the same token as a word of another language."""
     words = vocabulary.words
-    key = mix(words[slot].key, _ABROAD_KEY)
-    place = find(vocabulary.places, words, key)
-    if not vocabulary.places[place]:
-        twin = vocabulary.places[place] = vocabulary.used[0]
+    if not words[slot].twin:
+        twin = words[slot].twin = vocabulary.used[0]
         vocabulary.used[0] += 1
         words[twin] = words[slot]
-        words[twin].key = key
         words[twin].word = words[slot].form
         words[twin].traits = ABROAD | words[slot].traits & (SHOUTED | ENGLISH | FOREIGN)
-    return np.int64(vocabulary.places[place])  # type: ignore[return-value]
+    return np.int64(words[slot].twin)  # type: ignore[return-value]
 
 
 @compiled
@@ -137,7 +130,7 @@ def _add(vocabulary: Vocabulary, spelling: Chars, traits: int) -> None:
     word.form = hash_chars(SEED, spelling)
     word.word = mix(SEED, traits & CLASS) if traits & ANONYMOUS else word.form
     word.traits = traits
-    word.letters = word.capitals = word.more = 0
+    word.letters = word.capitals = word.more = word.twin = 0
     vocabulary.used[0] += 1
     vocabulary.used[1] += word.length
 
@@ -222,10 +215,7 @@ def _add_unmasked(
     if traits & CLASS or traits & COMMON:
         _add(vocabulary, plain, traits)
         return True
-    numbers = vocabulary.shortlist[
-        : shortlist(dictionary.target_letters, plain, vocabulary.shortlist)
-    ]
-    number = NONE if name else find_disguised(dictionary, numbers, plain)
+    number = NONE if name else find_disguised(dictionary, plain)
     if number != NONE:
         _add_target(vocabulary, number, odd)
         return True
@@ -234,12 +224,10 @@ def _add_unmasked(
         return True
     if signed:  # more likely words with punctuation between them
         return False
-    if holds_target(dictionary, numbers, plain) and split_joined(
-        dictionary, plain, name, vocabulary.work
-    ):
+    if holds_target(dictionary, plain) and split_joined(dictionary, plain, name, vocabulary.work):
         _add_pieces(vocabulary, plain, odd)
         return True
-    number = NONE if name else find_misspelled(dictionary, numbers, plain)
+    number = NONE if name else find_misspelled(dictionary, plain)
     if number != NONE:
         _add_target(vocabulary, number, odd)
     return number != NONE

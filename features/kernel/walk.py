@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.kernel.buckets import RESERVED, Buckets, Layout, add_copies
-from features.kernel.context import add_contexts, mark_echoes
+from features.kernel.context import Contexts, add_contexts, copy_contexts, mark_echoes
 from features.kernel.dictionary import BAD
-from features.kernel.hashing import Chars, mix
+from features.kernel.hashing import Chars
 from features.kernel.jit import compiled, entry_point
-from features.kernel.language import mark_foreign
+from features.kernel.language import Votes, mark_foreign
 from features.kernel.mending import mend
-from features.kernel.tokens import Source, Tokens, cut
+from features.kernel.runs import Runs
+from features.kernel.source import Salts, Source
+from features.kernel.tokens import Tokens, cut
 from features.kernel.vocabulary import SHOUTED, Vocabulary, Words
 
 MOST_PUNCTUATION = 8
@@ -27,26 +29,32 @@ class Reading(NamedTuple):
     tokens: Tokens
     token_ends: NDArray[np.int32]
     """Text i has `tokens[token_ends[i] : token_ends[i + 1]]`."""
-    contexts: Buckets
-    context_ends: NDArray[np.int32]
-    """Token i has `contexts[context_ends[i] : context_ends[i + 1]]`."""
+    contexts: Contexts
     whole_values: NDArray[np.float32]
     """For each text, the `WHOLE_TEXT` features."""
     whole_buckets: Buckets
     """For each text, their buckets, then those of its community's copies or -1."""
 
 
+class Scratch(NamedTuple):
+    """Room for the steps' work on one text."""
+
+    runs: Runs
+    votes: Votes
+    echoes: NDArray[np.void]
+    classed: NDArray[np.void]
+
+
 @compiled
 def _measure(words: Words, tokens: Tokens, punctuation: int, out: NDArray[np.float32]) -> None:
     count = shouted = bad = letters = capitals = 0
     for token in tokens:
-        word = words[token.slot]
-        if not token.echo:
-            count += 1
-            shouted += word.traits & SHOUTED != 0
-            bad += word.traits & BAD != 0
-            letters += word.letters
-            capitals += word.capitals
+        word, counted = words[token.slot], not token.echo
+        count += counted
+        shouted += counted & (word.traits & SHOUTED != 0)
+        bad += counted & (word.traits & BAD != 0)
+        letters += counted * word.letters
+        capitals += counted * word.capitals
     out[0] = 1
     out[1] = math.log1p(min(punctuation, MOST_PUNCTUATION)) / math.log1p(MOST_PUNCTUATION)
     out[2] = shouted / (count + SMOOTHING)
@@ -60,36 +68,43 @@ def walk(
     layout: Layout,
     chars: Chars,
     texts: NDArray[np.int64],
-    secret: int,
+    salts: Salts,
     skip_links: bool,
-    recent: NDArray[np.void],
+    scratch: Scratch,
     out: Reading,
-) -> None:
-    """Read texts, each given as a length and a community's number (0 for none).
+) -> tuple[int, int]:
+    """Read padded texts, each given as a length and a community's number (0 for none).
 
-    The `secret` seeds the vocabulary's keys, so that nobody can craft a token that takes another's
-    slot. It has no effect on the result.
+    Gives the numbers of tokens and of contexts.
     """
     words = vocabulary.words
     start = total = contexts = 0
     for number in range(texts.shape[1]):
         end, community = start + texts[0, number], texts[1, number]
-        source = Source(chars[start:end], mix(np.uint64(secret), community), community, skip_links)
-        count, punctuation = cut(vocabulary, source, out.tokens[total:])
+        source = Source(chars[start:end], chars[start:], salts, community, skip_links)
+        count, punctuation = cut(vocabulary, source, scratch.runs, out.tokens[total:])
         if vocabulary.disguises:
             count = mend(vocabulary, source, out.tokens[total : total + count])
         tokens = out.tokens[total : total + count]
         if layout.languages:
-            mark_foreign(vocabulary, tokens)
-        vocabulary.used[2] = mark_echoes(words, tokens, recent, vocabulary.used[2])
-        contexts = add_contexts(
-            layout, words, tokens, out.contexts, out.context_ends[total + 1 :], contexts
+            mark_foreign(vocabulary, tokens, scratch.votes)
+        vocabulary.used[2] = mark_echoes(words, tokens, scratch.echoes, vocabulary.used[2])
+        added = add_contexts(
+            layout,
+            words,
+            out.tokens[: total + count],
+            total,
+            scratch.classed,
+            out.contexts,
+            contexts,
         )
+        contexts = copy_contexts(layout, community, out.contexts, contexts, added)
 
         _measure(words, tokens, punctuation, out.whole_values[number])
         buckets = out.whole_buckets[number]
         for feature in range(RESERVED):
             buckets[feature], buckets[RESERVED + feature] = feature, -1
         add_copies(layout, community, buckets, 0, RESERVED)
-        start, total = end, total + count
+        start, total = end + 1, total + count
         out.token_ends[number + 1] = total
+    return total, contexts

@@ -64,10 +64,9 @@ def grade(reader: Reader, rows: Rows) -> Graded:
 
 def _classes(reader: Reader, texts: list[str]) -> Iterator[list[str]]:
     names = np.array(reader.lexicon.classes, object)
-    for rows, reading in reader.read(texts):
-        ends = reading.token_ends[: rows.stop - rows.start + 1]
-        classes = names[reader.words["traits"][reading.tokens["slot"][: ends[-1]]] & CLASS].tolist()
-        yield from (classes[start:end] for start, end in pairwise(ends))
+    for _, reading in reader.read(texts):
+        classes = names[reader.words["traits"][reading.tokens["slot"]] & CLASS].tolist()
+        yield from (classes[start:end] for start, end in pairwise(reading.token_ends))
 
 
 def _is_casual(classes: list[str]) -> bool:

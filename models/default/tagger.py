@@ -44,8 +44,8 @@ def fit_tagger(
     labels: list[bool] = []
     costs: list[NDArray[np.float64]] = []
     for rows, reading in reader.read(texts):
-        parts.append(token_rows(reader, reading, rows.stop - rows.start))
-        for marked, (start, end) in zip(spans[rows], pairwise(reading.token_ends), strict=False):
+        parts.append(token_rows(reader, reading))
+        for marked, (start, end) in zip(spans[rows], pairwise(reading.token_ends), strict=True):
             found = list(tags(reading.tokens[start:end], marked))
             labels += found
             # The measure weighs comments alike, so one with many marked words must not count more.

@@ -34,7 +34,7 @@ class Vectors:
     ) -> csr_array:
         parts = []
         for rows, reading in self.reader.read(texts):
-            parts.append(self._builder.rows(reading, rows.stop - rows.start))
+            parts.append(self._builder.rows(reading))
             if progress:
                 progress(rows.stop / len(texts))
         return parts[0] if len(parts) == 1 else vstack(parts, format="csr")

@@ -66,7 +66,7 @@ class CrfTagger:
 
     def _tokens(self, texts: Sequence[str]) -> Iterator[list[_Token]]:
         for rows, reading in self._reader.read(texts):
-            for text, (first, last) in zip(texts[rows], pairwise(reading.token_ends), strict=False):
+            for text, (first, last) in zip(texts[rows], pairwise(reading.token_ends), strict=True):
                 found = reading.tokens[first:last][["slot", "start", "end"]].tolist()
                 yield [self._token(slot, text, (start, end)) for slot, start, end in found]
 

@@ -44,10 +44,9 @@ class Learner:
         builder, parts = RowBuilder(reader), []
         whole, bias = np.zeros((2, reader.buckets), np.bool_)
         for rows, reading in reader.read(texts, communities):
-            count = rows.stop - rows.start
-            parts.append(builder.rows(reading, count))
-            whole[reading.whole_buckets[:count].clip(0)] = True
-            bias[reading.whole_buckets[:count, ::RESERVED].clip(0)] = True
+            parts.append(builder.rows(reading))
+            whole[reading.whole_buckets.clip(0)] = True
+            bias[reading.whole_buckets[:, ::RESERVED].clip(0)] = True
             if progress:
                 progress(rows.stop / len(texts))
         self._rows = vstack(parts, format="csr")

@@ -48,7 +48,7 @@ def test_scoring_is_the_dot_product_with_the_training_row(shipped):
     model = replace(shipped, recipe=structs.replace(shipped.recipe, context=1, leeway=99, sure=999))
     reader, table = model.scorer.reader, model.scorer.table
     [(_, reading)] = reader.read([FRIENDLY + INSULT])
-    row = RowBuilder(reader).rows(reading, 1).toarray()[0]
+    row = RowBuilder(reader).rows(reading).toarray()[0]
     whole, words = row[:5] @ table[:5], row[5:] @ table[5:]
     expected = whole + words / np.sqrt(words[6] + model.recipe.smoothing)
     assert model.scorer.logits([FRIENDLY + INSULT])[0, :6] == pytest.approx(expected[:6], abs=1e-3)

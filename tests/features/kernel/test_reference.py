@@ -117,7 +117,7 @@ def test_rows_equal_the_reference(both, texts):
     reader, builder, reference = both
     texts = ["".join(c for c in text if not reference.kind(c) & kinds.SIGN) for text in texts]
     [(_, reading)] = reader.read(texts, skip_links=False)
-    rows = builder.rows(reading, len(texts))
+    rows = builder.rows(reading)
     for number, text in enumerate(texts):
         row = rows[[number]]
         found = dict(zip(row.indices.tolist(), row.data.tolist(), strict=True))
