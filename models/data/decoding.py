@@ -34,7 +34,7 @@ def check_limits(record: bytes) -> None:
     if len(record) > MAX_RECORD_BYTES:
         raise RejectedError("too_large", RECORD_TOO_LARGE)
     # Most records are flat, and searching is much faster than counting.
-    if b"[" not in record and record.rfind(b"{") <= 0:
+    if record.find(b"[") < 0 and record.rfind(b"{") <= 0:
         return
     if record.count(b"[") + record.count(b"{") > MAX_DEPTH and _is_too_deep(record):
         raise RejectedError("too_deep", f"the record is nested more than {MAX_DEPTH} levels deep")

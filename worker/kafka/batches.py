@@ -85,10 +85,12 @@ class _WholeBatches(Fetcher.PartitionRecords):  # type: ignore[misc]
     def _unpack_records(
         self, partition: Any, batches: Any, *_deserializers: Any
     ) -> Iterator[Batch]:
-        for batch in batches:
+        while (fetched := batches._next_slice) is not None:
+            batch = batches.next_batch()
             if self.check_crcs and not batch.validate_crc():
                 raise CorruptRecordError(f"{partition} is damaged at offset {batch.base_offset}")
             if batch.magic >= 2:
+                batch._buffer = fetched  # or we would hold a copy of each batch until its turn
                 self.leader_epoch = batch.leader_epoch
                 end, hidden = batch.next_offset, self._is_hidden(batch)
             else:  # an old-format batch carries the offset of its last record

@@ -52,11 +52,12 @@ class _Transport(KafkaTCPTransport):  # type: ignore[misc]
         return data, None if data else errors.KafkaConnectionError("socket disconnected")
 
 
-def _read_frame(frame: Any, size: int | None = None) -> bytes:
-    """The library's own copies a whole response twice."""
+def _read_frame(frame: Any, size: int | None = None) -> bytes | memoryview:
+    """The library's own copies a fetch twice, only to take a view of it. A login needs bytes."""
     start = frame.tell()
     frame.seek(len(frame) if size is None else min(start + size, len(frame)))
-    return bytes(memoryview(frame)[start : frame.tell()])
+    view = memoryview(frame)[start : frame.tell()]
+    return view if len(view) > _READ_BYTES else bytes(view)
 
 
 KafkaBytes.read = _read_frame

@@ -10,8 +10,9 @@ from worker.kafka.dead_letters import DeadLetter, Origin
 from worker.kafka.parcels import Parcel
 from worker.messages import Comment, Parser, Rejection
 
-# Redis spends less on a comment in a large chunk, but works beside us only if there are several.
-_CHUNKS, _SMALLEST_CHUNK, _LARGEST_CHUNK = 3, 200, 2500
+# Redis spends less on a comment in a large chunk, but idles until the first is ready, as the worker
+# does while Redis has the last. So a parcel goes in pieces: one, then two at a time, then the rest.
+_PIECES, _SMALLEST_PIECE, _LARGEST_PIECE = 8, 100, 1250
 
 
 class Parsers:
@@ -45,16 +46,16 @@ class Contents:
     def comment_chunks(self) -> Iterator[list[Comment]]:
         """Call once. It parses as it goes, so that Redis need not wait for the whole parcel."""
         total = sum(map(len, self._unparsed.values()))
-        size = min(max(total // _CHUNKS + 1, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+        wanted = piece = min(max(total // _PIECES + 1, _SMALLEST_PIECE), _LARGEST_PIECE)
         chunk: list[Comment] = []
         for partition, records in self._unparsed.items():
-            for start in range(0, len(records), size):
-                comments = self._parse(partition, records[start : start + size], self._parser)
+            for start in range(0, len(records), piece):
+                comments = self._parse(partition, records[start : start + piece], self._parser)
                 self.comment_count += len(comments)
                 chunk += comments
-                if len(chunk) >= size // 2:
+                if len(chunk) >= wanted:
                     yield chunk
-                    chunk = []
+                    chunk, wanted = [], 2 * piece
         if chunk:
             yield chunk
 
