@@ -14,7 +14,7 @@ _HALF = np.uint64(32)
 
 
 def to_chars(text: str) -> Chars:
-    return np.frombuffer(bytearray(text, "utf-32-le", "surrogatepass"), np.uint32)
+    return np.array([text]).view(np.uint32)[: len(text)]  # NumPy keeps text as code points
 
 
 @compiled
