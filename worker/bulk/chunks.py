@@ -1,6 +1,5 @@
-"""The work on one chunk of a file, wherever it is done."""
+"""The work on a file's chunk, wherever it is done: before its history is known, and after."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from models.data import BadRow
@@ -17,16 +16,18 @@ class Output(NamedTuple):
 
 
 class ChunkScorer:
-    def __init__(
-        self, layout: Layout, pipeline: Pipeline, record: Callable[[Entries], Histories]
-    ) -> None:
-        """`record` is the ledger's, and is called once for each chunk."""
+    """Holds one chunk at a time."""
+
+    def __init__(self, layout: Layout, pipeline: Pipeline) -> None:
         self._parser = ChunkParser(layout)
         self._pipeline = pipeline
-        self._record = record
 
-    def score(self, chunk: Chunk) -> Output:
-        comments, bad_rows = self._parser.parse(chunk)
-        scored = self._pipeline.score(comments)
-        histories = self._record(Entries.of(comments, scored.strikes))
-        return Output(self._pipeline.decide(scored, histories).encode_lines(), bad_rows)
+    def begin(self, chunk: Chunk) -> Entries:
+        """Gives what the ledger must record."""
+        comments, self._bad_rows = self._parser.parse(chunk)
+        self._scored = self._pipeline.score(comments)
+        return Entries.of(comments, self._scored.strikes)
+
+    def finish(self, histories: Histories) -> Output:
+        verdicts = self._pipeline.decide(self._scored, histories)
+        return Output(verdicts.encode_lines(), self._bad_rows)

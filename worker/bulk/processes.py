@@ -1,12 +1,14 @@
 """Scoring a file in several processes.
 
 Children parse, score and encode. History depends on order, so the parent keeps the one ledger, and
-answers the children in the order of their chunks. Each child holds one chunk at a time.
+visits the children in turn. At each visit a child gets the history of the chunk that it holds, and
+its next chunk; it answers with the verdicts of the one and the ledger's entries of the other.
 """
 
 import multiprocessing
 import signal
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
@@ -15,8 +17,7 @@ from features.errors import FlaglineError
 from models.data import DataError
 from models.data.files.reader import Chunk, DataFile, Layout
 from worker.bulk.chunks import ChunkScorer, Output
-from worker.history.entries import Entries
-from worker.history.ledger import Histories, Ledger
+from worker.history.ledger import Ledger
 from worker.pipeline import Pipeline
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # only Linux forks safely
@@ -46,23 +47,18 @@ def score_in_processes(
 def _take_turns(
     children: list[Connection], chunks: Iterator[Chunk], ledger: Ledger
 ) -> Iterator[Output]:
-    busy = [child for child in children if _assign(child, next(chunks, None))]
-    while busy:
-        for child in busy:
-            child.send(ledger.record(child.recv()))
-        finishing, busy = busy, []
-        for child in finishing:
-            chunk = next(chunks, None)  # read while the child encodes
-            output = child.recv()
-            if _assign(child, chunk):
-                busy.append(child)
+    turns: deque[Connection] = deque()
+    for child, first in zip(children, chunks, strict=False):
+        child.send((None, first))
+        turns.append(child)
+    while turns:
+        child, chunk = turns.popleft(), next(chunks, None)
+        output, entries = child.recv()
+        if entries is not None:
+            child.send((ledger.record(entries), chunk))
+            turns.append(child)
+        if output is not None:
             yield output
-
-
-def _assign(child: Connection, chunk: Chunk | None) -> bool:
-    if chunk is not None:
-        child.send(chunk)
-    return chunk is not None
 
 
 @contextmanager
@@ -97,13 +93,8 @@ def _serve(
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     for end in parents_ends:
         end.close()
-
-    def record(entries: Entries) -> Histories:
-        parent.send(entries)
-        histories: Histories = parent.recv()
-        return histories
-
-    scorer = ChunkScorer(layout, pipeline, record)
+    scorer = ChunkScorer(layout, pipeline)
     with suppress(EOFError, OSError):
         while True:
-            parent.send(scorer.score(parent.recv()))
+            histories, chunk = parent.recv()
+            parent.send((histories and scorer.finish(histories), chunk and scorer.begin(chunk)))

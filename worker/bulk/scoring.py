@@ -25,8 +25,9 @@ def score_file(
 
         yield from score_in_processes(file, pipeline, ledger, jobs)
     else:
-        scorer = ChunkScorer(file.layout, pipeline, ledger.record)
-        yield from map(scorer.score, file.chunks)
+        scorer = ChunkScorer(file.layout, pipeline)
+        for chunk in file.chunks:
+            yield scorer.finish(ledger.record(scorer.begin(chunk)))
 
 
 def _useful_jobs(size: int | None) -> int:
