@@ -1,16 +1,23 @@
 """An operator's allowed and blocked phrases, matched on normalised words."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from features.kernel.hashing import below
+from features.kernel.jit import compiled, entry_point
+from features.kernel.tokens import Tokens
+from features.kernel.vocabulary import Words
+from features.kernel.walk import Reading
 from features.markup.rendered import Span
 from features.reader import Reader
+
+_SPARE_BITS = 5  # so that nearly every word of a text meets an empty group
 
 
 @dataclass(frozen=True)
@@ -32,10 +39,15 @@ class Matches(NamedTuple):
     """Without those that lie inside an allowed phrase."""
 
 
-class _Pattern(NamedTuple):
-    phrase: str
-    forms: list[int]
-    allowed: bool
+class _Patterns(NamedTuple):
+    """Phrases as the hashes of their words, in the order of their first."""
+
+    forms: NDArray[np.uint64]
+    ends: NDArray[np.int64]
+    """Phrase i has `forms[ends[i] : ends[i + 1]]`."""
+    allowed: NDArray[np.bool_]
+    groups: NDArray[np.int64]
+    """Those from `groups[i]` up to `groups[i + 1]` have a first word whose top bits are i."""
 
 
 class PhraseMatcher:
@@ -43,62 +55,81 @@ class PhraseMatcher:
 
     def __init__(self, reader: Reader, phrases: Phrases) -> None:
         self._reader = reader
-        self._patterns: dict[int, list[_Pattern]] = defaultdict(list)
         written = phrases.allowed + phrases.blocked
-        for rows, reading in reader.read(written, skip_links=False):
-            for row, number in enumerate(range(rows.start, rows.stop)):
-                slots = reading.tokens["slot"][
-                    reading.token_ends[row] : reading.token_ends[row + 1]
-                ]
-                if forms := reader.words["form"][slots].tolist():
-                    pattern = _Pattern(written[number], forms, number < len(phrases.allowed))
-                    self._patterns[forms[0]].append(pattern)
-        self._firsts = np.array(list(self._patterns), np.uint64)
+        forms = [
+            reader.words["form"][reading.tokens["slot"][start:end]].tolist()
+            for _, reading in reader.read(written, skip_links=False)
+            for start, end in pairwise(reading.token_ends)
+        ]
+        order = sorted((n for n, words in enumerate(forms) if words), key=lambda n: forms[n][0])
+        self._written = [written[number] for number in order]
+        bits = len(order).bit_length() + _SPARE_BITS
+        groups = [forms[number][0] >> (64 - bits) for number in order]
+        self._patterns = _Patterns(
+            forms=np.array([form for number in order for form in forms[number]], np.uint64),
+            ends=np.cumsum([0, *(len(forms[number]) for number in order)]),
+            allowed=np.array(order) < len(phrases.allowed),
+            groups=np.searchsorted(groups, np.arange(2**bits + 1)),
+        )
 
     def find(self, texts: Sequence[str]) -> dict[int, Matches]:
         """By row, for the texts that have any."""
         found: dict[int, Matches] = defaultdict(lambda: Matches([], []))
-        for row, pattern, span in self._search(texts):
-            if pattern.allowed:
+        for row, number, span in self._search(texts):
+            if self._patterns.allowed[number]:
                 found[row].allowed.append(span)
             else:
-                found[row].blocked.append(PhraseHit(pattern.phrase, *span))
+                found[row].blocked.append(PhraseHit(self._written[number], *span))
         for allowed, blocked in found.values():
             if allowed and blocked:
                 excused = {at for start, end in allowed for at in range(start, end)}
                 blocked[:] = [h for h in blocked if not excused.issuperset(range(h.start, h.end))]
         return dict(found)
 
-    def _search(self, texts: Sequence[str]) -> Iterator[tuple[int, _Pattern, Span]]:
-        reader = self._reader
-        for rows, reading in reader.read(texts, skip_links=False):
-            tokens, ends = reading.tokens, reading.token_ends[1:]
-            starts = tokens["start"]
-            forms, meanings = (reader.words[field][tokens["slot"]] for field in ("form", "word"))
-            for at in np.flatnonzero(
-                np.isin(forms, self._firsts) | np.isin(meanings, self._firsts)
-            ):
-                row = int(np.searchsorted(ends, at, side="right"))
-                for first in sorted({int(forms[at]), int(meanings[at])}):
-                    for pattern in self._patterns.get(first, ()):
-                        end = at + len(pattern.forms)
-                        if end > ends[row] or not _fits(
-                            pattern, forms[at:end].tolist(), meanings[at:end].tolist()
-                        ):
-                            continue
-                        own = starts[ends[row - 1] if row else 0 : ends[row]]
-                        span = int(starts[at]), int(tokens["end"][end - 1])
-                        if not pattern.allowed or _count_within(own, span) == end - at:
-                            yield rows.start + row, pattern, span
+    def _search(self, texts: Sequence[str]) -> Iterator[tuple[int, int, Span]]:
+        for rows, reading in self._reader.read(texts, skip_links=False):
+            words, hits = self._reader.words, np.empty((rows.stop - rows.start, 4), np.int64)
+            while (count := _find_phrases(self._patterns, words, reading, hits)) > len(hits):
+                hits = np.empty((count, 4), np.int64)
+            for row, number, start, end in hits[:count].tolist():
+                yield rows.start + row, number, (start, end)
 
 
-def _count_within(starts: NDArray[np.int32], span: Span) -> int:
-    """Words run together share one place, so a phrase's span may hold more words than it has."""
-    return bisect_left(starts, span[1]) - bisect_left(starts, span[0])
-
-
-def _fits(pattern: _Pattern, forms: list[int], meanings: list[int]) -> bool:
-    return all(
-        wanted == form or (wanted == meaning and not pattern.allowed)
-        for wanted, form, meaning in zip(pattern.forms, forms, meanings, strict=True)
+@compiled
+def _fits(patterns: _Patterns, number: int, words: Words, tokens: Tokens, first: int) -> bool:
+    forms = patterns.forms[patterns.ends[number] : patterns.ends[number + 1]]
+    end, allowed = first + len(forms), patterns.allowed[number]
+    if end > len(tokens):
+        return False
+    for at in range(first, end):
+        word, wanted = words[tokens[at].slot], forms[at - first]
+        if wanted != word.form and (allowed or wanted != word.word):
+            return False
+    # Words that were run together share one place, which must not be excused for some of them.
+    shared = (first > 0 and tokens[first - 1].start == tokens[first].start) or (
+        end < len(tokens) and tokens[end].start < tokens[end - 1].end
     )
+    return not (allowed and shared)
+
+
+@entry_point
+def _find_phrases(
+    patterns: _Patterns, words: Words, reading: Reading, out: NDArray[np.int64]
+) -> int:
+    """Count the hits, and write (text, phrase, start, end) for as many as there is room for."""
+    count = 0
+    for text in range(len(reading.token_ends) - 1):
+        tokens = reading.tokens[reading.token_ends[text] : reading.token_ends[text + 1]]
+        for at in range(len(tokens)):
+            word, tried = words[tokens[at].slot], -1
+            for first in (min(word.form, word.word), max(word.form, word.word)):
+                group = below(first, len(patterns.groups) - 1)
+                for number in range(patterns.groups[group], patterns.groups[group + 1]):
+                    if group != tried and _fits(patterns, number, words, tokens, at):
+                        if count < len(out):
+                            last = at + patterns.ends[number + 1] - patterns.ends[number] - 1
+                            out[count, 0], out[count, 1] = text, number
+                            out[count, 2], out[count, 3] = tokens[at].start, tokens[last].end
+                        count += 1
+                tried = group
+    return count

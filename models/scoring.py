@@ -101,9 +101,7 @@ class PhraseSearch:
         phrases: Mapping[str | None, Phrases],
     ) -> dict[int, Matches]:
         groups: dict[str | None, list[int]] = defaultdict(list)
-        for row, community in enumerate(
-            [None] * len(texts) if communities is None else communities
-        ):
+        for row, community in enumerate(communities or [None] * len(texts)):
             groups[community if community in phrases else None].append(row)
         matches: dict[int, Matches] = {}
         for community, rows in groups.items():

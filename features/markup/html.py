@@ -20,16 +20,16 @@ _QUOTES = frozenset(("blockquote", "q"))
 _SHOWN_ATTRIBUTES = ("alt", "title")
 KNOWN_TAGS = _INLINE | _BLOCKS
 
-_ENTITY = re.compile(r"(&#[0-9]{1,32};?|&#[xX][0-9a-fA-F]{1,32};?|&[a-zA-Z][a-zA-Z0-9]{1,31};?)")
+_ENTITY = re.compile(r"&(?:#[0-9]{1,32}|#[xX][0-9a-fA-F]{1,32}|[a-zA-Z][a-zA-Z0-9]{1,31});?")
 _EMPTY_COMMENT = re.compile(r"<!---?>")
 _COMMENT_END = re.compile(r"--!?>")
 # Stands for "&" in the parser, which then converts nothing, so its text keeps the source's length.
 _AMPERSAND = "\ufdd0"
 
 
-def _unescaped(part: str) -> str:
-    """For a part of `_ENTITY.split`. On whole texts, `unescape` raises at a very long number."""
-    return unescape(part) if _ENTITY.fullmatch(part) else part
+def _unescaped(text: str) -> str:
+    """One entity at a time: on a whole text, `unescape` raises at a very long number."""
+    return _ENTITY.sub(lambda entity: unescape(entity[0]), text)
 
 
 class Page:
@@ -42,7 +42,8 @@ class Page:
         self._asides: dict[str, Piece] = {}
 
     def add(self, text: str, start: int, end: int) -> None:
-        self._pieces.append(Piece(text, start, end, self.quote_depth > 0))
+        if text:
+            self._pieces.append(Piece(text, start, end, self.quote_depth > 0))
 
     def add_aside(self, text: str, start: int, end: int) -> None:
         """A tooltip or a picture's description, which must not cut the word that it stands in."""
@@ -53,9 +54,11 @@ class Page:
 
     def add_escaped(self, start: int, end: int) -> None:
         """A stretch of the source that may hold entities."""
-        for part in _ENTITY.split(self.source[start:end]):
-            self.add(_unescaped(part), start, start + len(part))
-            start += len(part)
+        for entity in _ENTITY.finditer(self.source, start, end):
+            self.add(self.source[start : entity.start()], start, entity.start())
+            self.add(unescape(entity[0]), *entity.span())
+            start = entity.end()
+        self.add(self.source[start:end], start, end)
 
     def add_html(self, start: int, end: int) -> None:
         _Parser(self, start, end).parse()
@@ -69,20 +72,18 @@ class Page:
 class _Parser(HTMLParser):
     def __init__(self, page: Page, start: int, end: int) -> None:
         super().__init__()
-        self._page, self._end = page, end
-        self._html = page.source[start:end]
-        self._lines = [start, *(start + found.end() for found in re.finditer("\n", self._html))]
+        self._page, self._at, self._end = page, start, end
         self._unseen = False
 
     def parse(self) -> None:
-        self.feed(self._html.replace("&", _AMPERSAND))
+        self.feed(self._page.source[self._at : self._end].replace("&", _AMPERSAND))
         # What was never closed counts as text: it hides nothing, and `close` is quadratic on it.
         self._page.add_escaped(self._end - len(self.rawdata), self._end)
 
-    @property
-    def _at(self) -> int:
-        line, column = self.getpos()
-        return self._lines[line - 1] + column
+    def updatepos(self, i: int, j: int) -> int:
+        """Follow the place in the source. The inherited method counts lines and columns."""
+        self._at += j - i
+        return j
 
     def handle_data(self, data: str) -> None:
         if not self._unseen:
@@ -92,7 +93,7 @@ class _Parser(HTMLParser):
         self._cross(tag, 1)
         for name, value in attrs:
             if name in _SHOWN_ATTRIBUTES and value:
-                shown = "".join(map(_unescaped, _ENTITY.split(value.replace(_AMPERSAND, "&"))))
+                shown = _unescaped(value.replace(_AMPERSAND, "&"))
                 self._page.add_aside(
                     shown, self._at, self._at + len(self.get_starttag_text() or "")
                 )

@@ -25,6 +25,8 @@ class Rendered:
     @property
     def quotations(self) -> list[Span]:
         """In `text`."""
+        if not any(piece.quoted for piece in self._pieces):
+            return []
         return [
             (start, start + len(piece.text))
             for start, piece in zip(self._starts, self._pieces, strict=False)
