@@ -12,7 +12,7 @@ from benchmarks.traffic import records, write_lines
 from models.data import FileOptions
 from models.data.files.reader import open_data
 from worker.bulk import score_file
-from worker.messages import Comment
+from worker.messages.comments import Comment
 from worker.pipeline import Pipeline, load_pipeline
 
 

@@ -21,10 +21,10 @@ from examples.servers.redis import RedisServer
 from examples.servers.worker import WorkerProcess, write_config
 from features.errors import FlaglineError
 from models.data import BadRow, FileOptions, read_comments
-from worker.cli.terminal import console, note, printable, progress
 from worker.config.kafka import KafkaConfig
-from worker.messages import MAX_RECORD_BYTES, Comment
-from worker.verdicts import Verdict
+from worker.messages.comments import MAX_RECORD_BYTES, Comment
+from worker.messages.verdicts import Verdict
+from worker.output.terminal import console, note, printable, progress
 
 SAMPLE = Path(__file__).with_name("comments.jsonl")
 MAX_ROWS = 30

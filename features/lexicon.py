@@ -8,8 +8,16 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.dictionary import BAD, CODES, KNOWN, TARGET, TARGET_WORD, Dictionary, fill
 from features.kernel.hashing import to_chars
+from features.kernel.words.dictionary import (
+    BAD,
+    CODES,
+    KNOWN,
+    TARGET,
+    TARGET_WORD,
+    Dictionary,
+    fill,
+)
 
 
 @dataclass(frozen=True, eq=False)

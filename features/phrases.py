@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from features.kernel.cutting.tokens import Tokens
 from features.kernel.hashing import below
 from features.kernel.jit import compiled, entry_point
-from features.kernel.tokens import Tokens
-from features.kernel.vocabulary import Words
 from features.kernel.walk import Reading
+from features.kernel.words.vocabulary import Words
 from features.markup.rendered import Span
 from features.reader import Reader
 

@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.alphabet import LONGEST_FOLD, Alphabet
 from features.kernel.buckets import (
     BAD_CLASS_COUNT,
     REGIONS,
@@ -16,13 +15,20 @@ from features.kernel.buckets import (
     word_buckets,
 )
 from features.kernel.context import CLASS_FEATURES, CLASSED, ECHO, ECHO_PLACES, Contexts
-from features.kernel.dictionary import LONGEST_DISGUISE
+from features.kernel.cutting.runs import Runs
+from features.kernel.cutting.source import new_salts, pad
+from features.kernel.cutting.tokens import TOKEN
 from features.kernel.language import SPARE_VOTES
-from features.kernel.runs import Runs
-from features.kernel.source import new_salts, pad
-from features.kernel.tokens import TOKEN
-from features.kernel.vocabulary import SLOTS_PER_CHAR, SPELLING_PER_CHAR, WORD, Vocabulary, Words
 from features.kernel.walk import Reading, Scratch, walk
+from features.kernel.words.alphabet import LONGEST_FOLD, Alphabet
+from features.kernel.words.dictionary import LONGEST_DISGUISE
+from features.kernel.words.vocabulary import (
+    SLOTS_PER_CHAR,
+    SPELLING_PER_CHAR,
+    WORD,
+    Vocabulary,
+    Words,
+)
 from features.lexicon import Lexicon
 from features.recipe import Recipe
 

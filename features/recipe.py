@@ -1,15 +1,9 @@
 """A recipe: the data that says which features are on. It travels in the model file."""
 
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
-
-from features.errors import FlaglineError
-from features.recipes.settings import STUDY, convert, read_settings
-from features.recipes.word_lists import read_word_list
 
 _Length = Annotated[int, Meta(ge=1, le=8)]
 _FOR_WHOLE_DOCUMENTS = ("logarithm", "scaling", "cut_off", "keep", "solver")
@@ -113,25 +107,3 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Whether the kernel's reading and windows are all there is to it."""
         all_ratios = self.punctuation and self.capitals and self.bad_word_ratio
         return all_ratios and not (self.rewrites or self.across_words or self.whole_documents)
-
-
-def load_recipe(name_or_path: str | None, bad_words: Path | None = None) -> Recipe:
-    """A built-in recipe or a TOML file, for a model that can be saved. Raises `FlaglineError`."""
-    settings = read_settings(name_or_path or "default")
-    if any(key.startswith(STUDY) for key in settings):
-        raise FlaglineError(
-            f"the recipe {name_or_path} has [study] options, which a model file cannot hold. "
-            "They run in `flagline compare` and `flagline evaluate --folds`."
-        )
-    return recipe_of(settings, bad_words)
-
-
-def recipe_of(settings: Mapping[str, Any], bad_words: Path | None = None) -> Recipe:
-    """`bad_words` replaces the settings' list. A missing language resource is an error already."""
-    words = {"bad_words": read_word_list(bad_words)} if bad_words else {}
-    recipe = convert({**settings, **words}, Recipe, f"the recipe {settings['name']}")
-    if recipe.rewrites:
-        from features.filters.resources import check_resources
-
-        check_resources(recipe)
-    return recipe

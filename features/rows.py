@@ -49,6 +49,16 @@ def token_rows(reader: Reader, reading: Reading) -> csr_array:
     return own + context
 
 
+def compact(rows: csr_array) -> tuple[NDArray[np.intp], csr_array]:
+    """The columns in use, those of the whole text always among them, and the rows over them."""
+    used = np.zeros(rows.shape[1], np.bool_)
+    used[:RESERVED] = used[rows.indices] = True
+    columns = np.cumsum(used, dtype=np.int32) - 1
+    shape = (rows.shape[0], columns[-1] + 1)
+    ends = rows.indptr.astype(np.int32)
+    return np.flatnonzero(used), csr_array((rows.data, columns[rows.indices], ends), shape)
+
+
 def _token_buckets(reader: Reader, reading: Reading) -> tuple[_ByToken, _ByToken]:
     """Those of each token's word, and those of its contexts."""
     buckets, owners = reading.contexts

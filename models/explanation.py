@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from features.kernel.buckets import WHOLE_TEXT
-from features.kernel.dictionary import CLASS
-from features.kernel.vocabulary import ABROAD
+from features.kernel.words.dictionary import CLASS
+from features.kernel.words.vocabulary import ABROAD
 from models.labels import LABELS
 from models.model import Model
 from models.pooling import MASS

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.errors import FlaglineError
-from features.kernel.alphabet import CODE_POINTS, FOLDED_PLANES
 from features.kernel.buckets import REGIONS
+from features.kernel.words.alphabet import CODE_POINTS, FOLDED_PLANES
 from models.model import Model, content_hash
 
 FORMAT_VERSION = 1

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.alphabet import Alphabet
 from features.kernel.lanes import LANES, Table
+from features.kernel.words.alphabet import Alphabet
 from features.lexicon import Lexicon
 from features.markup import Markup
 from features.phrases import Phrases
@@ -150,12 +150,15 @@ class Model:
 
     @cached_property
     def scorer(self) -> Scorer:
-        if not self.recipe.kernel_only:
-            from models.documents.scorers import recipe_scorer
+        if self.recipe.kernel_only:
+            reader = Reader(self.recipe, self.alphabet, self.lexicon)
+            return Scorer(reader, self.weights.table(reader.buckets))
 
-            return recipe_scorer(self)
-        reader = Reader(self.recipe, self.alphabet, self.lexicon)
-        return Scorer(reader, self.weights.table(reader.buckets))
+        from features.filters.reader import FilteredReader
+        from models.documents.scorers import filtered_scorer
+
+        reader = FilteredReader(self.recipe, self.alphabet, self.lexicon)
+        return filtered_scorer(reader, self.weights.table(reader.buckets))
 
     @cached_property
     def _phrase_search(self) -> PhraseSearch:

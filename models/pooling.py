@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from features.kernel.buckets import RESERVED, Buckets
 from features.kernel.context import Contexts
+from features.kernel.cutting.tokens import Tokens
 from features.kernel.jit import compiled, entry_point
+from features.kernel.jit.prefetch import prefetch
 from features.kernel.lanes import LANES, Table, lane, larger, load, root, smaller, spread, store
-from features.kernel.prefetch import prefetch
-from features.kernel.tokens import Tokens
 from features.kernel.walk import Reading
 
 MASS = 6

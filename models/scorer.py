@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from features.kernel.cutting.tokens import Tokens
 from features.kernel.lanes import LANES, Table
-from features.kernel.tokens import Tokens
 from features.kernel.walk import Reading
 from features.reader import Reader
 from models.pooling import Pooling, Scratch, pool, sum_words, weigh_tokens

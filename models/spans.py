@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from features.kernel.cutting.tokens import Tokens
 from features.kernel.jit import entry_point
 from features.kernel.lanes import Table
-from features.kernel.tokens import Tokens
 from features.markup.rendered import Span
 from models.pooling import SPAN
 from models.scorer import Scorer

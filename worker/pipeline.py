@@ -9,9 +9,10 @@ from models.model import Model
 from worker.config import Config, load_config
 from worker.history.entries import Entries
 from worker.history.ledger import Histories, Ledger
-from worker.messages import Comment
+from worker.messages.comments import Comment
+from worker.messages.verdicts import REVIEW
 from worker.policy import Policy, Scored
-from worker.verdicts import REVIEW, Verdicts
+from worker.verdicts import Verdicts
 
 
 class Pipeline:

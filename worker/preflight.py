@@ -10,10 +10,10 @@ from kafka import codec
 from features.errors import FlaglineError
 from models.file import load_model
 from worker.config import Config, load_config
+from worker.delivery.contents import Contents, Parsers
 from worker.history.redis.checks import settings_warnings
-from worker.history.redis.ledger import open_ledger
+from worker.history.redis.ledger import RedisLedger
 from worker.kafka.clients import close_producer, open_consumer, open_producer, require_topics
-from worker.kafka.contents import Contents, Parsers
 from worker.kafka.ranges import explaining_errors, read_ranges, stored_ranges
 from worker.pipeline import Pipeline
 
@@ -114,7 +114,7 @@ def _sample(consumer: Any, topic: str, stored: dict[Any, range], config: Config)
 
 
 def _redis(config: Config) -> Iterator[Note]:
-    with closing(open_ledger(config)) as ledger:
+    with closing(RedisLedger(config)) as ledger:
         ledger.probe()
         yield "ok", f"{ledger.address} takes writes and scripts"
         for warning in settings_warnings(ledger):

@@ -9,15 +9,15 @@ from scipy.sparse import csr_array
 
 from features.kernel.lanes import Table
 from features.markup import Markup
-from features.recipe import load_recipe
+from features.recipes.loading import load_recipe
 from models.data import FileOptions, read_examples
-from models.documents.learner import DocumentLearner
 from models.documents.vectors import Factors
 from models.examples import Examples
 from models.study.comparison import compare
 from models.study.method import Method
 from models.study.plans import Entry
-from models.training import Training, fit
+from models.training.documents import DocumentLearner
+from models.training.fitting import Training, fit
 from models.training.learner import Prior
 
 

@@ -7,9 +7,9 @@ from features.kernel.buckets import GRAM_SEED, Buckets, Layout, add_copies, buck
 from features.kernel.context import Contexts
 from features.kernel.hashing import Chars, mix
 from features.kernel.jit import compiled, entry_point
-from features.kernel.spelling import copy
-from features.kernel.vocabulary import ABROAD, Words
 from features.kernel.walk import Reading
+from features.kernel.words.spelling import copy
+from features.kernel.words.vocabulary import ABROAD, Words
 
 _SPACE = ord(" ")
 

@@ -7,8 +7,8 @@ import numpy as np
 from features.filters.grams import with_grams_across_words
 from features.filters.resources import check_resources
 from features.filters.rewriter import Rewriter
-from features.kernel.alphabet import LETTER, PUNCTUATION, SIGN, Alphabet
 from features.kernel.walk import Reading
+from features.kernel.words.alphabet import LETTER, PUNCTUATION, SIGN, Alphabet
 from features.lexicon import Lexicon
 from features.reader import Reader
 from features.recipe import Recipe

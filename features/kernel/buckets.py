@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.dictionary import ANONYMOUS, BAD, CLASS
 from features.kernel.hashing import SEED, Chars, below, mix
 from features.kernel.jit import compiled, entry_point
-from features.kernel.vocabulary import ABROAD, Words
+from features.kernel.words.dictionary import ANONYMOUS, BAD, CLASS
+from features.kernel.words.vocabulary import ABROAD, Words
 
 REGIONS = 3
 WHOLE_TEXT = ("bias", "punctuation", "capitalised words", "capital letters", "bad words")

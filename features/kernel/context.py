@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.kernel.buckets import PAIR_SEED, SEQUENCE_SEED, Buckets, Layout, add_copies, bucket
-from features.kernel.dictionary import CLASS, TARGET
+from features.kernel.cutting.tokens import Tokens
 from features.kernel.hashing import SEED, below, mix
 from features.kernel.jit import compiled
-from features.kernel.tokens import Tokens
-from features.kernel.vocabulary import ABROAD, Words
+from features.kernel.words.dictionary import CLASS, TARGET
+from features.kernel.words.vocabulary import ABROAD, Words
 
 CLASS_FEATURES = 5  # the most that a token has
 _CLASS_REACH = 7

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.dictionary import AMBIGUOUS, BAD, ENGLISH, FOREIGN, KNOWN
+from features.kernel.cutting.tokens import Tokens
 from features.kernel.jit import compiled
-from features.kernel.tokens import Tokens
-from features.kernel.vocabulary import Vocabulary, Words, abroad
+from features.kernel.words.dictionary import AMBIGUOUS, BAD, ENGLISH, FOREIGN, KNOWN
+from features.kernel.words.vocabulary import Vocabulary, Words, abroad
 
 _OWN_VOTE = 7  # a token's vote counts this often for itself, and once less with each step away
 SPARE_VOTES = 3 * _OWN_VOTE

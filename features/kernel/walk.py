@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from features.kernel.buckets import RESERVED, Buckets, Layout, add_copies
 from features.kernel.context import Contexts, add_contexts, copy_contexts, mark_echoes
-from features.kernel.dictionary import BAD
+from features.kernel.cutting.mending import mend
+from features.kernel.cutting.runs import Runs
+from features.kernel.cutting.source import Salts, Source
+from features.kernel.cutting.tokens import Tokens, cut
 from features.kernel.hashing import Chars
 from features.kernel.jit import compiled, entry_point
 from features.kernel.language import Votes, mark_foreign
-from features.kernel.mending import mend
-from features.kernel.runs import Runs
-from features.kernel.source import Salts, Source
-from features.kernel.tokens import Tokens, cut
-from features.kernel.vocabulary import SHOUTED, Vocabulary, Words
+from features.kernel.words.dictionary import BAD
+from features.kernel.words.vocabulary import SHOUTED, Vocabulary, Words
 
 MOST_PUNCTUATION = 8
 SMOOTHING = 2  # words, so that a text of one word has no ratio of 1

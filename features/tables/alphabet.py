@@ -7,7 +7,7 @@ import regex
 from anyascii import anyascii
 from confusable_homoglyphs.confusables import confusables_data
 
-from features.kernel.alphabet import (
+from features.kernel.words.alphabet import (
     CAPITAL,
     CHAR_BITS,
     CODE_POINTS,

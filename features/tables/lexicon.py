@@ -7,7 +7,7 @@ from pathlib import Path
 
 import wordfreq
 
-from features.kernel.dictionary import (
+from features.kernel.words.dictionary import (
     AMBIGUOUS,
     ANONYMOUS,
     BAD,

@@ -1,1 +1,1 @@
-"""The shipped model, and how it is built: `python -m models.default DATA`."""
+"""The shipped model, and how it is built: `python -m models.default build DATA`."""

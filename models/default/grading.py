@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.dictionary import CLASS
+from features.kernel.words.dictionary import CLASS
 from features.reader import Reader
 from models.default.corpora import Rows
 from models.labels import LABELS

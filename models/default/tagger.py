@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
+from features.kernel.cutting.tokens import Tokens
 from features.kernel.lanes import Table
-from features.kernel.tokens import Tokens
 from features.markup.rendered import Span
 from features.reader import Reader
 from features.rows import token_rows

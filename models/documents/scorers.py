@@ -9,7 +9,6 @@ import numpy as np
 from features.filters.reader import FilteredReader
 from features.kernel.lanes import LANES, Table
 from models.documents.vectors import Vectors, frequencies, over_length, stored_factors
-from models.model import Model
 from models.scorer import Scorer, WeighedTokens
 
 _BATCH = 1024
@@ -55,9 +54,7 @@ class DocumentScorer(FilteredScorer):
         return logits
 
 
-def recipe_scorer(model: Model) -> Scorer:
-    reader = FilteredReader(model.recipe, model.alphabet, model.lexicon)
-    table = model.weights.table(reader.buckets)
+def filtered_scorer(reader: FilteredReader, table: Table) -> Scorer:
     if reader.recipe.whole_documents:
         return DocumentScorer(Vectors(reader), table)
     return FilteredScorer(reader, table)

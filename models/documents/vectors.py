@@ -6,7 +6,7 @@ bias stay as they are. A weight table holds each weight with the factor multipli
 factors in its `MASS` lane, where 0 stands for that of an unseen feature, which the bias's row has.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from features.reader import Reader
 from features.recipe import Recipe
 from features.rows import RowBuilder
 from models.pooling import MASS
+from models.progress import StageProgress
 
 Factors = NDArray[np.float32]
 
@@ -29,9 +30,7 @@ class Vectors:
     def __init__(self, reader: Reader) -> None:
         self.reader, self._builder = reader, RowBuilder(reader)
 
-    def counts(
-        self, texts: Sequence[str], progress: Callable[[float], None] | None = None
-    ) -> csr_array:
+    def counts(self, texts: Sequence[str], progress: StageProgress | None = None) -> csr_array:
         parts = []
         for rows, reading in self.reader.read(texts):
             parts.append(self._builder.rows(reading))

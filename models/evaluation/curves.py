@@ -69,7 +69,7 @@ def areas(counts: Confusion) -> dict[str, Floats]:
     }
 
 
-class Calibration(NamedTuple):
+class Reliability(NamedTuple):
     """Comments in equal ranges of the score. Calibrated means that `observed` equals `promised`."""
 
     comments: Floats

@@ -1,12 +1,11 @@
 """Stratified cross-validation in which a fold's rows shape nothing, not even the threshold.
 
-A learner is any callable from training examples to a `Fitted`. The folds depend only on the labels
-and the seed, so learners run on the same examples are compared on the same folds.
+The folds depend only on the labels, so learners run on the same examples are compared on the same
+folds.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,60 +16,32 @@ from models.evaluation.curves import Sweep
 from models.examples import Examples
 from models.labels import LABELS
 
+if TYPE_CHECKING:
+    from models.model import Model
+    from models.training.fitting import Training
+
 Rows = NDArray[np.intp]
 
-_INNER_FOLDS = 3
 
-
-class Fitted(Protocol):
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The `LABELS` that it scores, in the order of its columns."""
-
-    @property
-    def held_out(self) -> Floats | None:
-        """Scores for its own training rows from fits that did not see them, NaN where it has none.
-
-        `None` costs three more fits, to find them.
-        """
-
-    def score(self, examples: Examples) -> Floats:
-        """A row per example, on any scale where higher is worse."""
-
-
-F = TypeVar("F", bound=Fitted)
-
-
-@dataclass(frozen=True)
-class Fold(Generic[F]):
+class Fold(NamedTuple):
     rows: Rows
-    """The examples that `fitted` and `thresholds` have never seen."""
-    fitted: F
+    """The examples that `model` and `thresholds` have never seen."""
+    model: "Model"
     thresholds: dict[str, float]
     """For each score whose held-out labels have both classes."""
 
 
 def fit_folds(
-    examples: Examples,
-    learner: Callable[[Examples], F],
-    folds: int,
-    *,
-    best: str = "accuracy",
-    seed: int = 0,
-) -> Iterator[Fold[F]]:
+    examples: Examples, learner: Callable[[Examples], "Training"], folds: int, best: str
+) -> Iterator[Fold]:
     """Fits one fold at a time. Each threshold is where the figure `best` peaks in training."""
-    for training_rows, rows in split(examples, folds, seed):
+    for training_rows, rows in split(examples, folds):
         training = examples.take(training_rows)
-        fitted = learner(training)
-        held_out = fitted.held_out
-        if held_out is None:
-            held_out = np.full((len(training), len(fitted.names)), np.nan)
-            for inner_training, inner in split(training, _INNER_FOLDS, seed):
-                held_out[inner] = learner(training.take(inner_training)).score(training.take(inner))
-        yield Fold(rows, fitted, _thresholds(training, fitted.names, held_out, best))
+        model, held_out, _ = learner(training)
+        yield Fold(rows, model, _thresholds(training, model.labels, held_out, best))
 
 
-def split(examples: Examples, folds: int, seed: int = 0) -> list[tuple[Rows, Rows]]:
+def split(examples: Examples, folds: int) -> list[tuple[Rows, Rows]]:
     """Training and test rows, stratified by the main label. Each row is tested once."""
     from sklearn.model_selection import StratifiedKFold
 
@@ -83,7 +54,7 @@ def split(examples: Examples, folds: int, seed: int = 0) -> list[tuple[Rows, Row
         )
     if np.count_nonzero(strata < 0) < folds:
         strata = np.maximum(strata, 0)  # too few unlabelled rows to be a stratum of their own
-    return list(StratifiedKFold(folds, shuffle=True, random_state=seed).split(strata, strata))
+    return list(StratifiedKFold(folds, shuffle=True, random_state=0).split(strata, strata))
 
 
 def classes(labels: NDArray[np.floating]) -> NDArray[np.int8]:

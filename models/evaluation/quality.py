@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from models.evaluation.confusion import Bools, Confusion
-from models.evaluation.curves import AREAS, Calibration, Scores, Sweep
+from models.evaluation.curves import AREAS, Reliability, Scores, Sweep
 from models.evaluation.intervals import UNDEFINED, Estimate, area_estimates, figure_estimates
 
 _CURVE_POINTS = 200
@@ -61,7 +61,7 @@ def _curves(sweep: Sweep) -> dict[str, Any]:
 def _calibration(truth: Bools, scores: Scores) -> dict[str, Any]:
     from sklearn.metrics import brier_score_loss
 
-    bins = Calibration.of(truth, scores)
+    bins = Reliability.of(truth, scores)
     return {
         "error": bins.error,
         "brier": float(brier_score_loss(truth, scores, pos_label=True)),

@@ -1,6 +1,6 @@
 """Ways of training, run on the same folds and compared comment by comment."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 from time import process_time
@@ -14,9 +14,10 @@ from models.evaluation.folds import classes, fit_folds
 from models.evaluation.intervals import Estimate, auc_gain, estimate, plausible_shares
 from models.evaluation.quality import Quality, score_quality
 from models.examples import Examples
-from models.model import Model
+from models.progress import Progress, StageProgress
 from models.study.method import Method
 from models.study.plans import Entry
+from models.training.fitting import Training
 
 COMPARED = ("auc", "accuracy", "f1")
 
@@ -54,21 +55,6 @@ class Result:
         }
 
 
-@dataclass(frozen=True)
-class _Timed:
-    """A training's result, as `fit_folds` takes it."""
-
-    model: Model
-    held_out: Floats
-    seconds: float
-    markup: Markup
-    names = ("toxic",)
-
-    def score(self, examples: Examples) -> Floats:
-        texts, communities = examples.texts.tolist(), examples.communities.tolist()
-        return self.model.assess(texts, communities, self.markup).scores[:, :1]
-
-
 def compare(
     examples: Examples,
     entries: Sequence[Entry],
@@ -76,7 +62,7 @@ def compare(
     *,
     best: str = "accuracy",
     markup: Markup = "plain",
-    progress: Callable[[str, float], None] = lambda _stage, _done: None,
+    progress: Progress = lambda _stage, _done: None,
 ) -> list[Result]:
     """On the main label. Raises `FlaglineError` if the examples do not suit an entry."""
     examples = _main_label_only(examples)
@@ -102,25 +88,27 @@ def run_folds(
     folds: int,
     best: str,
     markup: Markup,
-    progress: Callable[[float], None],
+    progress: StageProgress,
 ) -> Run:
-    def fit(training: Examples) -> _Timed:
-        start = process_time()
-        model, held_out, _ = method.fit(training, markup)
-        return _Timed(model, held_out[:, :1], process_time() - start, markup)
-
     scores, flagged = np.empty(len(examples)), np.empty(len(examples), np.bool_)
     features, seconds, speeds = [], [], []
+
+    def timed_fit(training: Examples) -> Training:
+        start = process_time()
+        result = method.fit(training, markup)
+        seconds.append(process_time() - start)
+        return result
+
     progress(0)
-    for done, fold in enumerate(fit_folds(examples, fit, folds, best=best), 1):
-        model, held = fold.fitted.model, examples.take(fold.rows)
+    for done, fold in enumerate(fit_folds(examples, timed_fit, folds, best), 1):
+        model, held = fold.model, examples.take(fold.rows)
         model.assess(["warm up"])
         start = process_time()
-        scores[fold.rows] = fold.fitted.score(held)[:, 0]
+        assessment = model.assess(held.texts.tolist(), held.communities.tolist(), markup)
+        scores[fold.rows] = assessment.scores[:, 0]
         speeds.append(len(held) / max(process_time() - start, 1e-6))
         flagged[fold.rows] = scores[fold.rows] >= fold.thresholds.get("toxic", 0.5)
         features.append(int(np.count_nonzero(model.weights.values[:, 0])))
-        seconds.append(fold.fitted.seconds)
         progress(done / folds)
     return Run(scores, flagged, round(median(features)), median(seconds), median(speeds))
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pycrfsuite
 
-from features.kernel.dictionary import BAD, CLASS, COMMON
+from features.kernel.words.dictionary import BAD, CLASS, COMMON
 from features.markup.rendered import Span
 from features.reader import Reader
 from models.default.tagger import characters

@@ -13,8 +13,8 @@ from scipy.special import expit
 
 from features.kernel.buckets import RESERVED
 from features.kernel.lanes import LANES
-from models.documents.learner import Problem, Solver
 from models.documents.vectors import with_values
+from models.training.documents import Problem, Solver
 
 Numbers = NDArray[np.int64]
 PerDomain = NDArray[np.float32]

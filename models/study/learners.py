@@ -11,8 +11,8 @@ from sklearn.svm import LinearSVC
 
 from features.kernel.buckets import RESERVED
 from features.kernel.lanes import Table
-from models.documents.learner import Solver
 from models.documents.vectors import with_values
+from models.training.documents import Solver
 
 _SVM_COST = 0.1  # a margin is about a third of a logit, and this the square of that
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from features.errors import FlaglineError
 from features.markup import Markup
-from features.recipe import Recipe, recipe_of
+from features.recipe import Recipe
+from features.recipes.loading import recipe_of
 from features.recipes.settings import STUDY, Settings, convert
 from models.evaluation.folds import classes
 from models.examples import Examples
 from models.model import Model
 from models.study.options import Study
-from models.training import Training, fit
+from models.training.fitting import Training, fit
 from models.training.start import FEWEST_IN_COMMUNITY, blank_model
 
 MOST_DOMAINS = 12

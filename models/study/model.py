@@ -4,7 +4,7 @@ Its table gives each community a whole copy of the shared rows, so that no metho
 hash collisions more than another.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,17 +17,18 @@ from features.filters.reader import FilteredReader
 from features.kernel.buckets import RESERVED
 from features.kernel.lanes import LANES, Table
 from features.reader import Reader
-from models.documents.learner import DocumentLearner, Problem
 from models.documents.scorers import DocumentScorer
 from models.documents.vectors import Vectors
 from models.model import Model
+from models.progress import StageProgress
 from models.scorer import Scorer, WeighedTokens
 from models.study.domains import METHODS
 from models.study.learners import SOLVERS
 from models.study.options import Study
 from models.study.pronouns import resolve_pronouns
 from models.study.syntax import chunk_features, tag_features
-from models.training.learner import Prior, Progress
+from models.training.documents import DocumentLearner, Problem
+from models.training.learner import Prior
 
 
 class StudyVectors(Vectors):
@@ -37,9 +38,7 @@ class StudyVectors(Vectors):
         self.stride = reader.layout.region * (2 if reader.recipe.languages else 1)
         self.width = max(reader.buckets, self.stride * (1 + communities))
 
-    def counts(
-        self, texts: Sequence[str], progress: Callable[[float], None] | None = None
-    ) -> csr_array:
+    def counts(self, texts: Sequence[str], progress: StageProgress | None = None) -> csr_array:
         resolved = list(map(resolve_pronouns, texts)) if self.study.pronouns else texts
         counts = super().counts(resolved, progress)
         if self.study.tags or self.study.chunks:
@@ -86,7 +85,7 @@ class StudyModel(Model):
 
 class StudyLearner(DocumentLearner):
     def __init__(
-        self, scorer: StudyScorer, texts: list[str], communities: list[int], progress: Progress
+        self, scorer: StudyScorer, texts: list[str], communities: list[int], progress: StageProgress
     ) -> None:
         super().__init__(scorer, texts, communities, progress)
         study, self._stride = scorer.vectors.study, scorer.vectors.stride

@@ -12,14 +12,15 @@ from features.kernel.lanes import LANES, Table
 from models.calibration import Calibration
 from models.labels import LABELS
 from models.model import Model
+from models.progress import StageProgress
 from models.training import anchors
-from models.training.learner import Learner, Prior, Progress, lanes
+from models.training.learner import Learner, Prior, lanes
 from models.training.platt import recalibrate
 
 if TYPE_CHECKING:
-    from models.documents.learner import DocumentLearner
+    from models.training.documents import DocumentLearner
 
-MakeLearner = Callable[[Any, list[str], list[int], Progress], "Learner | DocumentLearner"]
+MakeLearner = Callable[[Any, list[str], list[int], StageProgress], "Learner | DocumentLearner"]
 """Takes the starting model's scorer, the texts and their communities."""
 
 FOLDS = 5
@@ -29,10 +30,10 @@ _MOSTLY_FOREIGN = 0.2
 
 
 def recipe_learner(
-    scorer: Any, texts: list[str], communities: list[int], progress: Progress
+    scorer: Any, texts: list[str], communities: list[int], progress: StageProgress
 ) -> "Learner | DocumentLearner":
     if scorer.reader.recipe.whole_documents:
-        from models.documents.learner import DocumentLearner
+        from models.training.documents import DocumentLearner
 
         return DocumentLearner(scorer, texts, communities, progress)
     return Learner(scorer.reader, texts, communities, progress)
@@ -45,7 +46,7 @@ class Job:
         texts: list[str],
         labels: NDArray[np.float32],
         communities: Sequence[str | None],
-        progress: Progress,
+        progress: StageProgress,
         learner: MakeLearner,
     ) -> None:
         self.start, self._texts, self._size = start, texts, len(texts)
@@ -76,7 +77,7 @@ class Job:
         self,
         scores: Sequence[str | None],
         strengths: Sequence[float],
-        progress: Progress,
+        progress: StageProgress,
         without: int | None = None,
     ) -> Table:
         """A table with `scores[i]` in lane i, fitted `without` a fold. `None` keeps a lane."""
@@ -100,7 +101,7 @@ class Job:
         return table
 
     def cross_validate(
-        self, scores: Sequence[str | None], strengths: Sequence[float], progress: Progress
+        self, scores: Sequence[str | None], strengths: Sequence[float], progress: StageProgress
     ) -> Table:
         """Each row's logits from a fit that did not see it; NaN if it is never held out."""
         logits = np.full((self._size, LANES), np.nan, np.float32)
@@ -145,7 +146,7 @@ class Job:
         self._folds = np.concatenate([self._folds, self._folds[rows]])
 
 
-def _step(progress: Progress, step: int, steps: int, done: float) -> None:
+def _step(progress: StageProgress, step: int, steps: int, done: float) -> None:
     progress((step + done) / steps)
 
 

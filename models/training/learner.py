@@ -1,6 +1,6 @@
 """One set of texts as rows, and any number of fits on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,10 @@ from scipy.sparse import csr_array, vstack
 from features.kernel.buckets import RESERVED
 from features.kernel.lanes import LANES, Table
 from features.reader import Reader
-from features.rows import RowBuilder
+from features.rows import RowBuilder, compact
 from models.pooling import MASS
+from models.progress import StageProgress
 from models.training.sgd import fit_map
-
-Progress = Callable[[float], None]
 
 _PSEUDO_ROWS = 2  # that every feature is taken to have been seen in, to temper its log-count ratio
 _LEAST_MASS = 0.5
@@ -38,7 +37,7 @@ class Learner:
         reader: Reader,
         texts: Sequence[str],
         communities: Sequence[int] | None = None,
-        progress: Progress | None = None,
+        progress: StageProgress | None = None,
     ) -> None:
         self.reader = reader
         builder, parts = RowBuilder(reader), []
@@ -49,17 +48,10 @@ class Learner:
             bias[reading.whole_buckets[:, ::RESERVED].clip(0)] = True
             if progress:
                 progress(rows.stop / len(texts))
-        self._rows = vstack(parts, format="csr")
+        stacked = vstack(parts, format="csr")
         del parts
         # Fits work on the buckets in use, which for a few hundred labels are a tiny share.
-        used = np.zeros(reader.buckets, np.bool_)
-        used[self._rows.indices] = True
-        self.buckets = np.flatnonzero(used)
-        columns = np.cumsum(used, dtype=np.int32) - 1
-        self._rows = csr_array(
-            (self._rows.data, columns[self._rows.indices], self._rows.indptr),
-            (len(texts), len(self.buckets)),
-        )
+        self.buckets, self._rows = compact(stacked)
         self._whole, self._bias = whole[self.buckets], bias[self.buckets]
         self._copy = self.buckets >= 2 * reader.layout.region
         self._whole_entries = np.flatnonzero(self._whole[self._rows.indices])
@@ -81,7 +73,7 @@ class Learner:
         offsets: Table,
         new_mass: NDArray[np.bool_] | bool,
         slopes: NDArray[np.float32] | float = 1.0,
-        progress: Progress | None = None,
+        progress: StageProgress | None = None,
     ) -> None:
         """Move a weight table from the prior's mean to the MAP estimate, in place.
 

@@ -10,7 +10,6 @@ size solved for the row. So it converges, has no rate to tune, and touches only 
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ from scipy.sparse import csr_array
 
 from features.kernel.jit import compiled, entry_point
 from features.kernel.lanes import LANES, Table, load, spread, store
+from models.progress import StageProgress
 
 _NEWTON_STEPS = 8
 
@@ -31,7 +31,7 @@ def fit_map(
     *,
     tolerance: float = 0.01,
     epochs: int = 40,
-    progress: Callable[[float], None] | None = None,
+    progress: StageProgress | None = None,
 ) -> Table:
     """How far each weight moves from the prior's mean, for `LANES` scores at once.
 

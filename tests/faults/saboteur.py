@@ -10,10 +10,10 @@ import threading
 from functools import partial
 
 from worker.cli.main import main
+from worker.delivery import loop
+from worker.delivery.inbox import Inbox
+from worker.delivery.outbox import Outbox
 from worker.history.redis.ledger import RedisLedger
-from worker.kafka import loop
-from worker.kafka.inbox import Inbox
-from worker.kafka.outbox import Outbox
 from worker.pipeline import Pipeline
 from worker.verdicts import Verdicts
 

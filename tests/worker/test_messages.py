@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from models.data.comment import MAX_DEPTH
 from worker.config.input import FieldsConfig, InputConfig
-from worker.messages import (
+from worker.messages.comments import (
     MAX_ID_CHARS,
     MAX_RECORD_BYTES,
     MAX_TEXT_CHARS,

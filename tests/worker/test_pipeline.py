@@ -12,7 +12,7 @@ from worker.config import Config
 from worker.config.base import ConfigError
 from worker.config.policy import CLEAN_BELOW
 from worker.history.memory import MemoryLedger
-from worker.messages import Comment
+from worker.messages.comments import Comment
 from worker.pipeline import Pipeline
 
 FRIENDLY = "Thanks for the clear explanation, it helped me a lot."

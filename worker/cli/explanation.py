@@ -8,8 +8,8 @@ from rich.text import Text
 
 from models.explanation import Feature
 from models.labels import Threshold
-from worker.cli.terminal import printable
-from worker.verdicts import Verdict
+from worker.messages.verdicts import Verdict
+from worker.output.terminal import printable
 
 _ACTION_STYLES = {"allow": "bold green", "review": "bold yellow", "hide": "bold red"}
 

@@ -37,7 +37,7 @@ class Start(NamedTuple):
 
 
 def load_start(source: str | None, recipe: str | None, bad_words: Path | None) -> Start:
-    from features.recipe import load_recipe
+    from features.recipes.loading import load_recipe
     from models.file import load_model
     from models.training.start import blank_model
 

@@ -10,7 +10,7 @@ import typer
 
 from features.errors import FlaglineError
 from worker.cli import commands
-from worker.cli.terminal import explaining_a_full_disk, note
+from worker.output.terminal import explaining_a_full_disk, note
 
 app = typer.Typer(
     no_args_is_help=True,

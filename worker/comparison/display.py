@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from models.evaluation.intervals import Estimate
 from models.study.comparison import COMPARED, Result
 from worker.evaluation.display import FIGURE_NAMES
-from worker.evaluation.tables import Table, decimal
+from worker.output.tables import Table, decimal
 
 _SHOWN = ("auc", "accuracy", "precision", "recall", "f1", "kappa")
 

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
-
-from features.errors import FlaglineError
 from models.study.comparison import COMPARED, Result
 from worker.comparison.display import comparison_tables, gain
 from worker.evaluation.display import FIGURE_NAMES
-
-_TEMPLATE = Path(__file__).with_name("report.html")
-_STYLE = Path(__file__).parents[1] / "report" / "assets" / "report.css"
+from worker.output.files import write_page
+from worker.report.page import read_assets
 
 
 class _Bar(NamedTuple):
@@ -28,17 +24,14 @@ class _Bar(NamedTuple):
 
 
 def write_report(path: Path, results: Sequence[Result], folds: int, title: str) -> None:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    page = environment.from_string(_TEMPLATE.read_text("utf-8")).render(
+    write_page(
+        path,
+        read_assets("comparison.html"),
         title=title,
         charts={FIGURE_NAMES[figure]: _bars(results, figure) for figure in COMPARED},
         tables=comparison_tables(results, folds),
-        style=_STYLE.read_text("utf-8"),
+        style=read_assets("report.css"),
     )
-    try:
-        path.write_text(page, "utf-8", errors="replace")
-    except OSError as error:
-        raise FlaglineError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _bars(results: Sequence[Result], figure: str) -> list[_Bar]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from features.errors import FlaglineError
-from features.recipe import load_recipe
+from features.recipes.loading import load_recipe
 from features.recipes.settings import Settings, base_of, read_settings
 from models.file import load_model
 from models.study.method import Method

@@ -11,14 +11,13 @@ from models.evaluation.intervals import Estimate, auc_gain
 from models.evaluation.quality import Quality, score_quality
 from models.examples import Examples
 from models.model import Model
-from models.training import Training
+from models.training.fitting import Training
 from worker.config import Config
 from worker.config.policy import ThresholdsConfig
 from worker.evaluation.display import FIGURE_NAMES
 from worker.evaluation.judging import BATCH
-from worker.evaluation.outcomes import over_threshold
-from worker.evaluation.tables import Table, level, percent, with_interval
 from worker.history.fitting import fit_evidence
+from worker.output.tables import Table, level, percent, with_interval
 from worker.pipeline import Pipeline
 
 _SHOWN = ("auc", "average_precision", "precision", "recall", "f1", "kappa")
@@ -108,8 +107,8 @@ def _scores(pipeline: Pipeline, examples: Examples) -> Floats:
 
 
 def _flagged(pipeline: Pipeline, scores: Floats, examples: Examples) -> Bools:
-    over = over_threshold(pipeline.policy, scores, examples.communities.tolist())
-    return np.asarray(over.any(axis=1))
+    flag_at, _ = pipeline.policy.levels_for(examples.communities)
+    return np.asarray((scores >= flag_at).any(axis=1))
 
 
 def _side(pipeline: Pipeline, scores: Floats, examples: Examples, truth: Bools) -> Side:

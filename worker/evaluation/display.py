@@ -3,7 +3,7 @@
 from models.evaluation.corpus import Corpus
 from models.evaluation.quality import Quality
 from worker.evaluation.summary import Evaluation, Group
-from worker.evaluation.tables import Table, decimal, level, percent, with_interval, with_margin
+from worker.output.tables import Table, decimal, level, percent, with_interval, with_margin
 
 FIGURE_NAMES = {
     "auc": "ROC AUC",

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.verdicts import ALLOW, Verdict, Verdicts
+from worker.messages.verdicts import ALLOW, Verdict
+from worker.verdicts import Verdicts
 
 KEPT = 20
 _EXCERPT = 480

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import median
 from typing import TYPE_CHECKING
 
@@ -11,39 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.errors import FlaglineError
-from models.evaluation.confusion import Floats
 from models.evaluation.folds import fit_folds
 from models.examples import Examples
 from models.labels import Threshold
 from models.model import Model
+from models.progress import Progress
 from worker.config import Config
 from worker.evaluation.outcomes import Outcomes, Recorder
 from worker.history.ledger import Ledger
 from worker.history.memory import MemoryLedger
-from worker.messages import Comment
+from worker.messages.comments import Comment
 from worker.pipeline import Pipeline
 
 if TYPE_CHECKING:
-    from models.training import Training
+    from models.training.fitting import Training
 
-Progress = Callable[[str, float], None]
 
 BATCH = 4096
-
-
-@dataclass(frozen=True)
-class FittedModel:
-    """A training's result, as `fit_folds` takes it."""
-
-    model: Model
-    held_out: Floats
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.model.labels
-
-    def score(self, examples: Examples) -> Floats:
-        return self.model.assess(examples.texts.tolist(), examples.communities.tolist()).scores
 
 
 def labelled(examples: Examples) -> Examples:
@@ -74,15 +58,10 @@ def cross_validate(
 
     History takes no part: a fold holds only scattered comments of each author and thread.
     """
-
-    def fit(training: Examples) -> FittedModel:
-        result = learner(training)
-        return FittedModel(result.model, result.held_out)
-
     recorder, chosen = None, defaultdict(list)
     progress("Cross-validating", 0)
-    for done, fold in enumerate(fit_folds(examples, fit, folds, best=best), 1):
-        pipeline = Pipeline(config, _reviewing_at(fold.fitted.model, fold.thresholds))
+    for done, fold in enumerate(fit_folds(examples, learner, folds, best), 1):
+        pipeline = Pipeline(config, _reviewing_at(fold.model, fold.thresholds))
         recorder = recorder or Recorder(pipeline)
         for share in _record(recorder, pipeline, examples, fold.rows, None):
             progress("Cross-validating", (done - 1 + share) / folds)

@@ -15,11 +15,10 @@ from models.evaluation.folds import classes
 from models.labels import LABELS
 from worker.evaluation.exhibits import Exhibits
 from worker.history.evidence import with_history
+from worker.messages.verdicts import ALLOW
 from worker.pipeline import Pipeline
-from worker.policy import Policy
 from worker.policy.policy import LETTER
-from worker.policy.thresholds import levels
-from worker.verdicts import ALLOW, Verdicts
+from worker.verdicts import Verdicts
 
 HOUR, DAY = 3600, 86_400
 
@@ -132,12 +131,12 @@ class Recorder:
         numbers = self._communities
         has_letter = np.fromiter(map(bool, map(LETTER.search, texts)), bool, len(texts))
         scores, own_scores = verdicts.scores[kept], verdicts.own_scores[kept]
-        over = over_threshold(verdicts.policy, np.maximum(scores, own_scores), communities)
+        flag_at, _ = verdicts.policy.levels_for(communities)
         narrow = scores.astype(np.float32)
         columns = {
             "scores": narrow,
             "own_scores": narrow if (own_scores == scores).all() else own_scores.astype(np.float32),
-            "over": over & has_letter[:, None],
+            "over": (np.maximum(scores, own_scores) >= flag_at) & has_letter[:, None],
             "labels": known,
             "actions": verdicts.actions[kept],
             "phrase_actions": verdicts.phrase_actions[kept],
@@ -169,10 +168,3 @@ class Recorder:
             exhibits=self._exhibits,
             **columns,
         )
-
-
-def over_threshold(policy: Policy, scores: Floats, communities: Sequence[str | None]) -> Bools:
-    """Which scores reach the threshold that their comment's community has for them."""
-    numbers = {name: number for number, name in enumerate(set(communities))}
-    flag_at = [[levels(t)[0] for t in policy.thresholds(name).values()] for name in numbers]
-    return scores >= np.reshape(flag_at, (-1, scores.shape[1]))[[numbers[c] for c in communities]]

@@ -11,7 +11,7 @@ from models.evaluation.intervals import Estimate, auc_gain
 from models.evaluation.quality import Quality, decision_quality, score_quality
 from models.labels import Threshold
 from worker.evaluation.outcomes import Outcomes
-from worker.verdicts import ALLOW, HIDE, REVIEW
+from worker.messages.verdicts import ALLOW, HIDE, REVIEW
 
 LISTED_COMMUNITIES = 50
 

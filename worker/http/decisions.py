@@ -1,7 +1,6 @@
 """The way from HTTP to the decisions topic: the only part of the service that uses Kafka."""
 
 import threading
-from contextlib import suppress
 from typing import Any
 
 import structlog
@@ -41,10 +40,9 @@ class DecisionsTopic:
 
     def close(self) -> None:
         if self._producer is not None:
-            from kafka.errors import KafkaError
+            from worker.kafka.clients import close_producer
 
-            with suppress(KafkaError):  # whatever is still unsent was answered with a 503
-                self._producer.close(timeout=0)
+            close_producer(self._producer)  # whatever is still unsent was answered with a 503
 
     def _deliver(self, key: bytes, value: bytes) -> None:
         from kafka.errors import KafkaError

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 
-from worker.messages import Comment
+from worker.messages.comments import Comment
+from worker.messages.verdicts import Verdict
 from worker.monitoring.metrics import Metrics
 from worker.pipeline import Pipeline
 from worker.reload import Reloader
-from worker.verdicts import Verdict
 
 
 class Judge:

@@ -12,8 +12,8 @@ from models.data.decoding import decode_leniently
 from worker.config.input import InputConfig
 from worker.http.judge import Judge
 from worker.http.replies import RefusalError
-from worker.messages import Comment, Parser, Rejection
-from worker.verdicts import Verdict
+from worker.messages.comments import Comment, Parser, Rejection
+from worker.messages.verdicts import Verdict
 
 PATH = "/v1/score"
 

@@ -1,1 +1,1 @@
-"""Kafka in and out. `loop` has the order of the commit; read it first."""
+"""kafka-python as we use it: safe defaults, errors that name their cause, records in columns."""

@@ -7,7 +7,7 @@ pin on its minor version; the tests compare the result with the library's own.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -44,6 +44,10 @@ class Records:
         self.offsets += more.offsets
         self.timestamps += more.timestamps
         self.values += more.values
+
+
+def size_of(values: Iterable[bytes | None]) -> int:
+    return sum(map(len, filter(None, values)))
 
 
 class Batch(NamedTuple):

@@ -65,6 +65,12 @@ def open_producer(config: KafkaConfig) -> Any:
     return _open(KafkaProducer, config, _PRODUCER | config.client | config.producer)
 
 
+def close_consumer(consumer: Any) -> None:
+    """Leave the group if the broker is there to be told."""
+    with suppress(KafkaError):
+        consumer.close(autocommit=False, timeout_ms=3000)
+
+
 def close_producer(producer: Any) -> None:
     """Close at once. What has not been acknowledged is dropped, where `close` alone would raise."""
     producer._sender.force_close()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from worker.kafka.batches import Batch, Records
+from worker.kafka.batches import Batch, Records, size_of
 
 MAX_PARCEL_BYTES = 2 * 2**20
 
@@ -32,7 +32,7 @@ def cut(fetched: Mapping[Any, Sequence[Batch]], max_records: int) -> Iterator[Pa
                     parcel.records[partition] = records
                 parcel.next_offsets[partition] = next_offset
                 count += len(records)
-                size += sum(map(len, filter(None, records.values)))
+                size += size_of(records.values)
     if parcel.next_offsets:
         yield parcel
 

@@ -25,11 +25,12 @@ from prometheus_client.core import (
 )
 
 from models.labels import LABELS
-from worker.messages import REASONS
+from worker.messages.comments import REASONS
+from worker.messages.verdicts import ACTIONS
 from worker.monitoring.health import SERVERS, Health
 from worker.pipeline import Pipeline
 from worker.reload import Reloader
-from worker.verdicts import ACTIONS, Verdicts
+from worker.verdicts import Verdicts
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 

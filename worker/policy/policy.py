@@ -7,7 +7,7 @@ comment to review, and no further, unless its text is clean.
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -16,15 +16,15 @@ from numpy.typing import NDArray
 
 from models.labels import Threshold
 from models.model import Model
-from models.scoring import Assessment
+from models.scoring import Assessment, Scores
 from worker.config import Config
 from worker.config.policy import CLEAN_BELOW
 from worker.history.evidence import with_history
 from worker.history.ledger import Histories
-from worker.messages import Comment
+from worker.messages.comments import Comment
+from worker.messages.verdicts import ALLOW, REVIEW, Reason
 from worker.policy.rules import Rules
 from worker.policy.thresholds import NEVER, levels
-from worker.verdicts.message import ALLOW, REVIEW, Reason
 
 LETTER = re.compile(r"[^\W\d_]")
 
@@ -60,13 +60,17 @@ class Policy:
     def thresholds(self, community: str | None = None) -> Mapping[str, Threshold]:
         return self._rules_of(community).thresholds
 
+    def levels_for(self, communities: Iterable[str | None]) -> tuple[Scores, Scores]:
+        """The lowest scores that flag and that hide: a row for each comment, or one for all."""
+        if len(self._rules) == 1:
+            return self._flag_at, self._hide_at
+        numbers = [self._numbers.get(community, 0) for community in communities]
+        return self._flag_at[numbers], self._hide_at[numbers]
+
     def judge_text(self, comments: Sequence[Comment], assessment: Assessment) -> Scored:
-        flag_at, hide_at = self._flag_at, self._hide_at
-        if len(self._rules) > 1:
-            numbers = [self._numbers.get(comment.community, 0) for comment in comments]
-            flag_at, hide_at = flag_at[numbers], hide_at[numbers]
+        flag_at, hide_at = self.levels_for(comment.community for comment in comments)
         own = assessment.own_scores
-        flagged = strikes = (own >= flag_at).any(axis=1)
+        flagged = strikes = np.asarray((own >= flag_at).any(axis=1))
         if assessment.scores is not own:
             flagged = strikes | (assessment.scores >= flag_at).any(axis=1)
         actions = flagged.astype(np.int8)

@@ -8,8 +8,8 @@ from features.phrases import Phrases
 from models.labels import Threshold
 from worker.config.base import ConfigError, Section
 from worker.config.policy import CLEAN_BELOW, PolicyConfig, ThresholdConfig
+from worker.messages.verdicts import ACTIONS, Reason
 from worker.policy.thresholds import NEVER, levels, resolve_thresholds
-from worker.verdicts.message import ACTIONS, Reason
 
 
 @dataclass(frozen=True)

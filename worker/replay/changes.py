@@ -11,10 +11,10 @@ import numpy as np
 from models.file import load_model
 from worker.config import load_config
 from worker.evaluation.summary import Evaluation
-from worker.evaluation.tables import Table, level, with_interval
+from worker.messages.verdicts import ACTIONS
+from worker.output.tables import Table, level, with_interval
 from worker.pipeline import Pipeline
 from worker.replay.session import Step
-from worker.verdicts import ACTIONS
 
 KEPT = 1000
 _SHOWN = 25

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,14 +11,13 @@ import numpy as np
 
 from features.errors import FlaglineError
 from models.examples import Examples
+from models.progress import Progress
 from worker.config import Config
-from worker.messages import Comment, Parser
+from worker.messages.comments import Comment, Parser
 from worker.replay.bounds import Range
 from worker.replay.merging import Rows
 from worker.replay.parsing import TOMBSTONE, parse
 from worker.replay.topics import Topics
-
-Progress = Callable[[str, float], None]
 
 
 class Decisions(NamedTuple):
@@ -35,7 +34,7 @@ def read_decisions(
     now, skipped = time.time(), Counter[str]()
     bounds = Range.parse(since, until, now)
     latest: dict[tuple[str, int], tuple[float, Comment]] = {}
-    with closing(Topics(config.kafka, ["decisions_topic"], now)) as topics:
+    with closing(Topics(config, ["decisions_topic"], now)) as topics:
         for decisions, rows in decisions_in(topics, config, bounds, skipped, progress):
             for decision, made in zip(decisions, rows.times.tolist(), strict=True):
                 key = decision.id, decision.version

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.history.entries import id_digests
-from worker.messages import Comment
+from worker.messages.comments import Comment
 
 Keys = NDArray[np.uint64]
 

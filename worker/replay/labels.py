@@ -11,7 +11,7 @@ from features.errors import FlaglineError
 from models.data import FileOptions, read_examples
 from models.labels import LABELS
 from worker.history.entries import id_digests
-from worker.messages import Comment
+from worker.messages.comments import Comment
 from worker.replay.identities import Keys, look_up, version_keys
 from worker.replay.merging import Rows
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.data.comment import MAX_SECONDS_AHEAD
-from worker.kafka.batches import Batch, Records
+from worker.kafka.batches import Batch, Records, size_of
 from worker.kafka.parcels import MAX_PARCEL_BYTES
 
 _ROWS_AT_ONCE = 6000
@@ -73,7 +73,7 @@ class Lane:
             batch = self.fetched.popleft()
             records.extend(decoded := batch.decode())
             self.position = batch.next_offset
-            size += sum(map(len, filter(None, decoded.values)))
+            size += size_of(decoded.values)
             if len(records) >= share * _ROWS_AT_ONCE or size >= share * MAX_PARCEL_BYTES:
                 break
         self.rows = self._as_rows(records)

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import cast
 
-from worker.messages import Comment, Parser, Rejection
+from worker.messages.comments import Comment, Parser, Rejection
 from worker.replay.merging import Rows
 
 TOMBSTONE = "tombstone"

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import IO, Any, NamedTuple
 
+from models.progress import Progress
 from worker.evaluation.outcomes import Outcomes, Recorder
 from worker.evaluation.summary import Evaluation, evaluate
-from worker.evaluation.tables import Table, percent
+from worker.messages.verdicts import encode_lines
+from worker.output.tables import Table, percent
 from worker.pipeline import Pipeline
 from worker.replay.changes import Changes, side_by_side
-from worker.replay.decisions import Progress
 from worker.replay.session import Replay, Tally
-from worker.verdicts.message import encode_lines
 
 
 class Results(NamedTuple):

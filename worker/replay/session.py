@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.data import FileOptions
+from models.progress import Progress
 from worker.config import Config
 from worker.evaluation.outcomes import Outcomes, Recorder
 from worker.history.entries import Entries
 from worker.history.memory import MemoryLedger
-from worker.messages import Comment, Parser
+from worker.messages.comments import Comment, Parser
 from worker.pipeline import Pipeline
 from worker.replay.bounds import Range
-from worker.replay.decisions import Progress, decisions_in, unreadable_decisions
+from worker.replay.decisions import decisions_in, unreadable_decisions
 from worker.replay.identities import Seen, version_keys
 from worker.replay.labels import Labels
 from worker.replay.merging import Rows, Stretch
@@ -77,7 +78,7 @@ class Replay:
         self._decision_parser = Parser(config.input, labelled=True)
         self._bad_decisions = Counter[str]()
         keys = ["comments_topic", *(["decisions_topic"] if config.kafka.decisions_topic else [])]
-        self._topics = Topics(config.kafka, keys, now)
+        self._topics = Topics(config, keys, now)
 
     def __enter__(self) -> Self:
         return self

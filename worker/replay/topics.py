@@ -1,17 +1,23 @@
 """Reading topics outside any consumer group, up to the ends that they had when opened."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from kafka import errors
 
 from features.errors import FlaglineError
-from worker.config.kafka import KafkaConfig
+from models.progress import StageProgress
+from worker.config import Config
 from worker.history.entries import SECONDS_PER_DAY
-from worker.kafka.batches import Batch, poll_batches
-from worker.kafka.clients import open_consumer, partitions_of, require_topics
+from worker.kafka.batches import Batch, poll_batches, size_of
+from worker.kafka.clients import (
+    close_consumer,
+    open_consumer,
+    partitions_of,
+    quieten_library,
+    require_topics,
+)
 from worker.kafka.connection import KafkaUnavailable
 from worker.kafka.parcels import MAX_PARCEL_BYTES
 from worker.kafka.ranges import explaining_errors
@@ -26,12 +32,13 @@ _FEWEST_ROWS = 2000
 class Topics:
     """`keys` name the topics as the config does, such as `comments_topic`."""
 
-    def __init__(self, config: KafkaConfig, keys: Sequence[str], now: float) -> None:
+    def __init__(self, config: Config, keys: Sequence[str], now: float) -> None:
         self.expired = 0
         """Records that the broker deleted while the last `read` was under way."""
         self._now = now
-        self._topics = {key: config.topics[key] for key in keys}
-        self._consumer = open_consumer(config)
+        self._topics = {key: config.kafka.topics[key] for key in keys}
+        quieten_library(config.log.level)
+        self._consumer = open_consumer(config.kafka)
         try:
             require_topics(self._consumer, self._topics)
             with explaining_errors():
@@ -66,7 +73,7 @@ class Topics:
         return [found for found in map(stretch, partitions) if found.start < found.end]
 
     def read(
-        self, stretches: Sequence[Stretch], bounds: Range, progress: Callable[[float], None]
+        self, stretches: Sequence[Stretch], bounds: Range, progress: StageProgress
     ) -> Iterator[Rows]:
         """The records, merged by time. Each is held against `bounds`, as times can be unordered."""
         since, until = (bound if isinstance(bound, float) else None for bound in bounds)
@@ -79,8 +86,7 @@ class Topics:
             progress(min(1, sum(it.position - it.stretch.start for it in lanes.values()) / total))
 
     def close(self) -> None:
-        with suppress(errors.KafkaError):
-            self._consumer.close(autocommit=False, timeout_ms=3000)
+        close_consumer(self._consumer)
 
     def _offsets_at(self, when: float, partitions: Sequence[Any]) -> dict[Any, int]:
         wanted = dict.fromkeys(partitions, max(0, int(when * 1000)))
@@ -141,7 +147,7 @@ def _regrouped(parts: Iterator[Rows]) -> Iterator[Rows]:
         held.append(part)
         count += len(part.values)
         if count < _FEWEST_ROWS:
-            size += sum(map(len, filter(None, part.values)))
+            size += size_of(part.values)
         if count >= _FEWEST_ROWS or size >= MAX_PARCEL_BYTES:
             yield Rows.join(held)
             held, count, size = [], 0, 0

@@ -5,14 +5,13 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
 import msgspec
 
-from features.errors import FlaglineError
 from worker.evaluation.display import evaluation_tables
 from worker.evaluation.outcomes import Outcomes
 from worker.evaluation.summary import Evaluation
-from worker.evaluation.tables import Table
+from worker.output.files import write_page
+from worker.output.tables import Table
 from worker.report.views import views
 
 _ASSETS = Path(__file__).parent / "assets"
@@ -24,9 +23,10 @@ def write_report(
     path: Path, outcomes: Outcomes, evaluation: Evaluation, title: str, extra: Sequence[Table] = ()
 ) -> None:
     """The file's size does not grow with the number of comments. `extra` tables come first."""
-    script = f"/* {_read('uplot/LICENSE')} */\n{_read(*_SCRIPTS)}"
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    page = environment.from_string(_read("report.html")).render(
+    script = f"/* {read_assets('uplot/LICENSE')} */\n{read_assets(*_SCRIPTS)}"
+    write_page(
+        path,
+        read_assets("report.html"),
         title=title,
         model=None if outcomes.fold_thresholds else outcomes.pipeline.model.id,
         uses_history=outcomes.pipeline.policy.uses_history,
@@ -35,15 +35,11 @@ def write_report(
         tables=[*extra, *evaluation_tables(evaluation)],
         # With no "<", nothing in the data can close its script element.
         views=msgspec.json.encode(views(outcomes, evaluation)).decode().replace("<", r"\u003c"),
-        style=_read(*_STYLES),
+        style=read_assets(*_STYLES),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    try:
-        path.write_text(page, "utf-8", errors="replace")
-    except OSError as error:
-        raise FlaglineError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _read(*names: str) -> str:
+def read_assets(*names: str) -> str:
     return "\n".join((_ASSETS / name).read_text("utf-8") for name in names)

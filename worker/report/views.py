@@ -10,9 +10,9 @@ import numpy as np
 from models.evaluation.confusion import Bools
 from worker.evaluation.outcomes import DAY, Outcomes
 from worker.evaluation.summary import Evaluation, Group
+from worker.messages.verdicts import HIDE, REVIEW
 from worker.tuning.knob import Knob
 from worker.tuning.ladder import Ladder
-from worker.verdicts import HIDE, REVIEW
 
 _COMMUNITIES = 20
 _SCORE_BINS = 50

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from worker.evaluation.tables import Table, decimal, level, percent, render, with_interval
+from worker.output.tables import Table, decimal, level, percent, render, with_interval
 from worker.policy.thresholds import NEVER
 from worker.tuning.search import Choice, Tuning
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from models.evaluation.confusion import Bools, Confusion
 from worker.config.policy import ThresholdsConfig
 from worker.evaluation.outcomes import Outcomes
+from worker.messages.verdicts import ALLOW, HIDE
 from worker.policy.thresholds import levels
 from worker.tuning.knob import Knob
-from worker.verdicts import ALLOW, HIDE
 
 Counts = NDArray[np.intp]
 

@@ -9,11 +9,11 @@ from features.errors import FlaglineError
 from models.evaluation.confusion import Confusion
 from models.evaluation.intervals import UNDEFINED, Estimate, estimate, figure_forecasts, next_sample
 from worker.evaluation.outcomes import Outcomes
+from worker.messages.verdicts import ALLOW, HIDE, REVIEW
 from worker.pipeline import Pipeline
 from worker.tuning.goals import FEWEST, Goal
 from worker.tuning.knob import Knob
 from worker.tuning.ladder import Ladder, Tally
-from worker.verdicts import ALLOW, HIDE, REVIEW
 
 Rerun = Callable[[Pipeline], Outcomes]
 

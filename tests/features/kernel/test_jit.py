@@ -60,3 +60,16 @@ def test_a_cold_read_only_install_uses_the_users_cache_or_none(start):
     assert start(read_only=True, cache="package/whole.py/nowhere") == (2, True)
     assert start(read_only=True) == (2, True)
     assert start(read_only=True) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "pickled"),
+    [("nbi", b"cmoved.away\nAlphabet\n."), ("nbc", b"")],
+    ids=["an earlier release's index", "truncated code"],
+)
+def test_a_cache_that_cannot_be_read_is_made_again(start, tmp_path, kind, pickled):
+    start()
+    [path] = tmp_path.glob(f"package/__pycache__/*.{kind}")
+    path.write_bytes(pickled)
+    assert start() == (2, True)
+    assert start() == (2, False)

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from features.kernel import alphabet as kinds
 from features.kernel import buckets as seeds
-from features.kernel.dictionary import ANONYMOUS, BAD, CLASS, NUMBER_CLASS
 from features.kernel.hashing import SEED
+from features.kernel.words import alphabet as kinds
+from features.kernel.words.dictionary import ANONYMOUS, BAD, CLASS, NUMBER_CLASS
 from features.reader import Reader
 from features.recipe import Recipe
 from features.rows import RowBuilder

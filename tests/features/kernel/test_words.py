@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from features.kernel.dictionary import BAD
-from features.kernel.vocabulary import ABROAD
+from features.kernel.words.dictionary import BAD
+from features.kernel.words.vocabulary import ABROAD
 
 READINGS = {
     "ÉCOLE Straße ǅ ＡＢＣ": "ecole strasse dz abc",

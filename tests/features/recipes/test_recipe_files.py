@@ -5,7 +5,8 @@ import msgspec
 import pytest
 
 from features.errors import FlaglineError
-from features.recipe import Recipe, load_recipe
+from features.recipe import Recipe
+from features.recipes.loading import load_recipe
 from features.recipes.settings import built_in, parse_changes, read_settings
 from features.recipes.word_lists import read_word_list
 from models.study.method import Method

@@ -8,7 +8,7 @@ import pytest
 from models.default.figures import model_figures
 from models.default.sentences import generate
 from worker.config import Config
-from worker.messages import Comment
+from worker.messages.comments import Comment
 from worker.pipeline import Pipeline
 
 # Model-written. Nothing is trained on them.

@@ -19,7 +19,7 @@ from features.phrases import Phrases
 from models.examples import Examples
 from models.file import load_model, save_model
 from models.labels import LABELS
-from models.training import fit
+from models.training.fitting import fit
 from tests.fixtures.recipes import forum_examples, method
 
 RECIPES = [

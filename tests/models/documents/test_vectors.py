@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 
 from features.kernel.buckets import RESERVED
 from features.kernel.lanes import LANES
-from models.documents.learner import compact
-from models.documents.newton import fit_newton
 from models.documents.vectors import fit_factors, frequencies, over_length, with_values
+from models.training.documents import compact
 from models.training.learner import lanes
+from models.training.newton import fit_newton
 from models.training.sgd import fit_map
 from models.training.start import blank_model
 from tests.fixtures.recipes import method

@@ -6,19 +6,20 @@ import pytest
 from features.errors import FlaglineError
 from models.evaluation.folds import fit_folds, split
 from models.examples import Examples
+from models.training.fitting import Training
 
 
 class Memoriser:
-    """Perfect on the rows that it has seen. Any other text is its own score, from 0 to 100."""
+    """Notes the texts that it has seen. Held out, a text is its own score, from 0 to 100."""
 
-    names = ("toxic",)
-    held_out = None
+    labels = ("toxic",)
 
     def __init__(self, examples):
-        self.seen = dict(zip(examples.texts, examples.labels[:, 0] * 1e6, strict=True))
+        self.seen = set(examples.texts)
 
-    def score(self, examples):
-        return np.array([[self.seen.get(text, float(text))] for text in examples.texts])
+
+def memorise(examples):
+    return Training(Memoriser(examples), examples.texts.astype(float)[:, None], [])
 
 
 @pytest.fixture
@@ -37,16 +38,16 @@ def test_each_row_is_tested_once_and_each_fold_has_its_share_of_toxic_rows(examp
 
 
 def test_thresholds_come_from_rows_that_the_fit_did_not_see(examples):
-    for fold in fit_folds(examples, Memoriser, 4):
-        assert not set(examples.texts[fold.rows]) & set(fold.fitted.seen)
+    for fold in fit_folds(examples, memorise, 4, "accuracy"):
+        assert not set(examples.texts[fold.rows]) & set(fold.model.seen)
         assert 63 < fold.thresholds["toxic"] < 77
 
 
 def test_a_folds_own_rows_do_not_move_its_threshold(examples):
-    first = next(fit_folds(examples, Memoriser, 4))
+    first = next(fit_folds(examples, memorise, 4, "accuracy"))
     texts = examples.texts.copy()
     texts[first.rows] = "3"
-    assert next(fit_folds(replace(examples, texts=texts), Memoriser, 4)).thresholds == (
+    assert next(fit_folds(replace(examples, texts=texts), memorise, 4, "accuracy")).thresholds == (
         first.thresholds
     )
 

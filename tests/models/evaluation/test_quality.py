@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn import metrics
 
 from models.evaluation.confusion import Confusion
-from models.evaluation.curves import Calibration, Sweep, areas
+from models.evaluation.curves import Reliability, Sweep, areas
 from models.evaluation.intervals import area_estimates, auc_gain, figure_estimates
 from models.evaluation.quality import score_quality
 
@@ -51,7 +51,7 @@ def test_curves_of_a_worked_example():
 
 def test_calibration_error_is_the_gap_per_comment():
     truth, scores = np.array([True, False, False, False]), np.array([1, 0.9, 0.05, 0.05])
-    assert Calibration.of(truth, scores).error == pytest.approx((0.45 + 0.05) / 2)
+    assert Reliability.of(truth, scores).error == pytest.approx((0.45 + 0.05) / 2)
 
 
 def test_one_class_leaves_only_what_needs_both_undefined():

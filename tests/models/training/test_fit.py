@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from features.errors import FlaglineError
 from models.data import FileOptions, read_examples
 from models.examples import Examples
-from models.training import fit
+from models.training.fitting import fit
 
 EVERYDAY = (
     "the map round team was good late tonight we should try again north gate open new".split()

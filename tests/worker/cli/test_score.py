@@ -11,7 +11,7 @@ import pytest
 from models.data.files import source
 from worker.bulk import processes
 from worker.history.memory import MemoryLedger
-from worker.messages import Parser
+from worker.messages.comments import Parser
 from worker.pipeline import load_pipeline
 
 TEXTS = ["Thanks, that helped.", "You are a stupid moron.", "Ça va très bien \N{SUNFLOWER}"]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from tests.fixtures.forum import forum_rows
 from worker.evaluation.exhibits import KEPT, excerpt
 from worker.evaluation.outcomes import Recorder
-from worker.messages import Comment
+from worker.messages.comments import Comment
 from worker.pipeline import load_pipeline
 
 

@@ -6,7 +6,7 @@ from examples.servers.kafka import NoidaKafka
 from tests.fixtures.kafka import kafka_section
 from tests.fixtures.service import ANALYZE, FRIENDLY, INSULT, SUGGEST, analysis, suggestion
 from worker.config import load_config
-from worker.messages import Parser
+from worker.messages.comments import Parser
 
 
 def test_decisions_are_laid_out_as_the_worker_reads_them(

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.fixtures.workers import KIND, RUDE
-from worker.messages import Comment
+from worker.messages.comments import Comment
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import DEAD_LETTER_REASONS, WorkerMetrics
 from worker.reload import Reloader

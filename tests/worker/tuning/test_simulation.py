@@ -8,12 +8,12 @@ from models.data import read_examples
 from models.evaluation.confusion import Confusion
 from worker.config import Config
 from worker.evaluation.judging import judge_examples
+from worker.messages.verdicts import ALLOW, REVIEW
 from worker.pipeline import Pipeline, load_pipeline
 from worker.tuning.display import as_json
 from worker.tuning.goals import Goal
 from worker.tuning.knob import Knob
 from worker.tuning.search import tune
-from worker.verdicts import ALLOW, REVIEW
 
 GOALS = [
     Goal("precision", 0.7),

@@ -5,7 +5,7 @@ import json
 import typer
 
 from worker.cli.options import ConfigOption, JsonOption
-from worker.cli.terminal import printable
+from worker.output.terminal import printable
 
 app = typer.Typer()
 

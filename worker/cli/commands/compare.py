@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from worker.cli import learning, options
-from worker.cli.terminal import progress
+from worker.output.terminal import progress
 
 app = typer.Typer()
 
@@ -56,8 +56,8 @@ def compare(
     from worker.comparison.request import Request
     from worker.config import load_config
     from worker.evaluation.judging import labelled
-    from worker.evaluation.outputs import check_output
-    from worker.evaluation.tables import print_json, print_tables
+    from worker.output.files import check_output
+    from worker.output.tables import print_json, print_tables
 
     request = Request(recipes or [], sources or [], changes or [], add_steps, leave_out, domains)
     if report:

@@ -8,7 +8,7 @@ import typer
 
 from features.errors import FlaglineError
 from worker.cli import learning, options
-from worker.cli.terminal import note, progress
+from worker.output.terminal import note, progress
 
 app = typer.Typer()
 
@@ -51,8 +51,8 @@ def evaluate(
     from worker.config import load_config
     from worker.evaluation import judging, summary
     from worker.evaluation.display import evaluation_tables
-    from worker.evaluation.outputs import check_output
-    from worker.evaluation.tables import print_json, print_tables
+    from worker.output.files import check_output
+    from worker.output.tables import print_json, print_tables
     from worker.pipeline import Pipeline
     from worker.tuning.knob import Knob
 

@@ -6,7 +6,7 @@ import typer
 
 from features.errors import FlaglineError
 from worker.cli.options import ConfigOption, JsonOption, ModelOption
-from worker.cli.terminal import console, write_results
+from worker.output.terminal import console, write_results
 
 app = typer.Typer()
 
@@ -28,7 +28,7 @@ def explain(
     from models.explanation import weigh
     from worker.cli.explanation import describe
     from worker.config.input import InputConfig
-    from worker.messages import Parser, Rejection
+    from worker.messages.comments import Parser, Rejection
     from worker.pipeline import load_pipeline
 
     comment = Parser(InputConfig()).convert({"id": 1, "text": text, "community": community}, 0)

@@ -9,7 +9,7 @@ import typer
 
 from features.errors import FlaglineError
 from worker.cli.options import ConfigOption, JsonOption
-from worker.cli.terminal import note, printable
+from worker.output.terminal import note, printable
 
 if TYPE_CHECKING:
     from worker.history.redis.ledger import RedisLedger
@@ -30,10 +30,10 @@ def show(
 ) -> None:
     """Show an author's comments and strikes in the window that ends now."""
     from worker.config import load_config
-    from worker.history.redis.ledger import open_ledger
+    from worker.history.redis.ledger import RedisLedger
 
     settings = load_config(config)
-    with closing(open_ledger(settings)) as ledger:
+    with closing(RedisLedger(settings)) as ledger:
         if not ledger.connect():
             note(_no_history(ledger))
         counts = ledger.counts("thread" if thread else "author", author, time.time())
@@ -50,9 +50,9 @@ def show(
 def forget(author: Author, config: ConfigOption = None) -> None:
     """Erase an author's counts and receipts, for good."""
     from worker.config import load_config
-    from worker.history.redis.ledger import open_ledger
+    from worker.history.redis.ledger import RedisLedger
 
-    with closing(open_ledger(load_config(config))) as ledger:
+    with closing(RedisLedger(load_config(config))) as ledger:
         if not ledger.connect():
             raise FlaglineError(f"nothing was erased. {_no_history(ledger)}")
         ledger.forget(author)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from worker.cli.options import ConfigOption, JsonOption
-from worker.cli.terminal import note, progress
+from worker.output.terminal import note, progress
 
 app = typer.Typer()
 
@@ -20,9 +20,9 @@ def redrive(
     as_json: JsonOption = False,
 ) -> None:
     """Run dead letters through the pipeline again, after a fix."""
-    from worker.kafka import redrive as letters
+    from worker.delivery import redrive as letters
+    from worker.delivery.waiting import Stopped, stop_on_signals
     from worker.kafka.clients import quieten_library
-    from worker.kafka.waiting import Stopped, stop_on_signals
     from worker.logs import configure_logging
     from worker.pipeline import load_pipeline
 

@@ -1,15 +1,14 @@
 """`flagline replay`: what a config or a model would have done to past comments."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from features.errors import FlaglineError
 from worker.cli import options, ranges
-from worker.cli.terminal import note, progress
+from worker.output.terminal import note, progress
 
 app = typer.Typer()
 
@@ -27,7 +26,7 @@ def replay(
     against: Annotated[Path | None, _file("A config or a model to compare with.")] = None,
     model: options.ModelOption = None,
     as_json: options.JsonOption = False,
-    report: Annotated[Path | None, _file("Also write an HTML report.")] = None,
+    report: options.ReportOption = None,
     verdicts: Annotated[Path | None, _file("Also write every verdict, as JSON Lines.")] = None,
     changes: Annotated[Path | None, _file("Also write every change that --against finds.")] = None,
     label_column: options.LabelColumn = None,
@@ -39,9 +38,8 @@ def replay(
         raise FlaglineError("--changes needs --against.")
 
     from worker.evaluation.display import evaluation_tables
-    from worker.evaluation.outputs import check_output
-    from worker.evaluation.tables import print_json, print_tables
-    from worker.kafka.clients import quieten_library
+    from worker.output.files import check_output, writing
+    from worker.output.tables import print_json, print_tables
     from worker.pipeline import load_pipeline
     from worker.replay.changes import load_rival
     from worker.replay.results import run_replay
@@ -57,12 +55,11 @@ def replay(
         check_output(path, [config, labels, against, model, *configured_models])
     reading = options.file_options(None, label_column, encoding, date_order, ours.config)
     names = (config.name if config else "Defaults", against.name if against else "")
-    quieten_library(ours.config.log.level)
     with (
         progress("Connecting") as update,
         Replay(ours.config, since, until, labels, reading) as topic,
-        _writing(verdicts) as verdicts_to,
-        _writing(changes) as changes_to,
+        writing(verdicts) if verdicts else nullcontext() as verdicts_to,
+        writing(changes) if changes else nullcontext() as changes_to,
     ):
         results = run_replay(topic, pipelines, update, verdicts_to, changes_to)
         tables = results.tables(names)
@@ -80,15 +77,3 @@ def replay(
         note("No comment lies in the range. Times are those of Kafka's records, in UTC.")
     for message in [*topic.notes(), *results.evaluation.notes]:
         note(message)
-
-
-@contextmanager
-def _writing(path: Path | None) -> Iterator[IO[bytes] | None]:
-    if path is None:
-        yield None
-        return
-    try:
-        with path.open("wb") as file:
-            yield file
-    except OSError as error:
-        raise FlaglineError(f"cannot write {path}: {error.strerror}") from None

@@ -15,7 +15,7 @@ from worker.cli.options import (
     TextColumn,
     file_options,
 )
-from worker.cli.terminal import note, progress, write_results
+from worker.output.terminal import note, progress, write_results
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ import typer
 
 from features.errors import FlaglineError
 from worker.cli import learning, options, ranges
-from worker.cli.terminal import note, progress
+from worker.output.terminal import note, progress
 
 app = typer.Typer()
 
@@ -44,11 +44,11 @@ def train(
     from models.data import merge_repeats, read_examples
     from models.examples import Examples
     from models.file import load_model, save_model
-    from models.training import fit
+    from models.training.fitting import fit
     from worker.config import load_config
     from worker.evaluation.adaptation import review_training
-    from worker.evaluation.outputs import check_output
-    from worker.evaluation.tables import print_json, print_tables
+    from worker.output.files import check_output
+    from worker.output.tables import print_json, print_tables
 
     check_output(output, [*files, config, bad_words, recipe])
     settings = load_config(config)
@@ -57,10 +57,8 @@ def train(
     with progress("Reading") as update:
         parts, notes = [read_examples(files, reading)] if files else [], list[str]()
         if decisions:
-            from worker.kafka.clients import quieten_library
             from worker.replay.decisions import read_decisions
 
-            quieten_library(settings.log.level)
             decided, notes = read_decisions(settings, since, until, update)
             parts.append(decided)
         examples = merge_repeats(Examples.join(parts))

@@ -9,7 +9,7 @@ import typer
 
 from features.errors import FlaglineError
 from worker.cli import options, ranges
-from worker.cli.terminal import note, progress, write_results
+from worker.output.terminal import note, progress, write_results
 
 if TYPE_CHECKING:
     from worker.tuning.goals import Goal
@@ -93,10 +93,8 @@ def tune(
             examples = read_examples(files, reading, need_label=goal.needs_labels)
             run = partial(judge_examples, examples=examples, progress=update)
         else:
-            from worker.kafka.clients import quieten_library
             from worker.replay.session import Replay
 
-            quieten_library(pipeline.config.log.level)
             topic = stack.enter_context(Replay(pipeline.config, since, until, labels, reading))
             run = partial(topic.outcomes, progress=update)
         outcomes = run(pipeline)
@@ -139,7 +137,7 @@ def _one_goal(
 
 
 def _print(tunings: "list[Tuning]", as_json: bool, per_community: bool) -> None:
-    from worker.evaluation.tables import print_json
+    from worker.output.tables import print_json
     from worker.tuning import display
 
     if not as_json:

@@ -121,10 +121,6 @@ class RedisLedger(Ledger):
         return (2, shard + b"1", shard + b"2", part.groups.tobytes(), part.entries.tobytes())
 
 
-def open_ledger(config: Config) -> RedisLedger:
-    return RedisLedger(config)
-
-
 @cache
 def _script(*names: str) -> bytes:
     """The files as one script. Comments go, as Redis hashes it on every call; line numbers stay."""

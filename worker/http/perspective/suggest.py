@@ -10,7 +10,7 @@ from worker.config import Config
 from worker.http.decisions import DecisionsTopic
 from worker.http.perspective import wire
 from worker.http.perspective.checks import check_text, label_of, languages_of
-from worker.messages import Parser, Rejection
+from worker.messages.comments import Parser, Rejection
 
 _ID_PREFIX = "comment:"
 

@@ -12,8 +12,8 @@ from features.errors import FlaglineError
 from tests.fixtures.ledgers import DAY, NOON, decide, entries, post, record, standing
 from worker.config import Config
 from worker.history.ledger import LedgerUnavailable
-from worker.history.redis.ledger import open_ledger
-from worker.messages import Comment
+from worker.history.redis.ledger import RedisLedger
+from worker.messages.comments import Comment
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_deployments_share_a_server_whatever_their_prefixes(redis_ledger, redis_
 
 
 def test_the_prefix_defaults_to_the_group():
-    assert open_ledger(Config(kafka={"group_id": "shadow"})).prefix == "shadow"
+    assert RedisLedger(Config(kafka={"group_id": "shadow"})).prefix == "shadow"
 
 
 @pytest.mark.parametrize("count", [3, 200])

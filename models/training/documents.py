@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from features.kernel.buckets import RESERVED
 from features.kernel.lanes import Table
-from models.documents.newton import fit_newton
+from features.rows import compact
 from models.documents.scorers import DocumentScorer
 from models.documents.vectors import (
     Factors,
@@ -20,7 +20,9 @@ from models.documents.vectors import (
     with_values,
 )
 from models.pooling import MASS
-from models.training.learner import Prior, Progress
+from models.progress import StageProgress
+from models.training.learner import Prior
+from models.training.newton import fit_newton
 from models.training.sgd import fit_map
 
 Solver = Callable[[csr_array, Table, Table, Table, Table], Table]
@@ -47,7 +49,7 @@ class DocumentLearner:
         scorer: DocumentScorer,
         texts: Sequence[str],
         communities: Sequence[int],
-        progress: Progress | None = None,
+        progress: StageProgress | None = None,
     ) -> None:
         self.recipe, self.vectors, self.communities = (
             scorer.reader.recipe,
@@ -67,7 +69,7 @@ class DocumentLearner:
         offsets: Table,
         new_mass: NDArray[np.bool_] | bool,
         slopes: NDArray[np.float32] | float = 1.0,
-        progress: Progress | None = None,
+        progress: StageProgress | None = None,
     ) -> None:
         """As `Learner.move`. A prior's factors stay, or its other scores would change."""
         counted, rows = np.flatnonzero(costs.any(axis=1)), self._rows
@@ -121,16 +123,6 @@ class DocumentLearner:
         variances[0] = prior.bias * _RATIO_VARIANCE
         variances[1:RESERVED] = prior.ratios * _RATIO_VARIANCE
         return variances
-
-
-def compact(rows: csr_array) -> tuple[NDArray[np.intp], csr_array]:
-    """The columns in use, those of the whole text always among them, and the rows over them."""
-    used = np.zeros(rows.shape[1], np.bool_)
-    used[:RESERVED] = used[rows.indices] = True
-    columns = np.cumsum(used, dtype=np.int32) - 1
-    shape = (rows.shape[0], columns[-1] + 1)
-    ends = rows.indptr.astype(np.int32)
-    return np.flatnonzero(used), csr_array((rows.data, columns[rows.indices], ends), shape)
 
 
 def _largest(weights: Table, variances: Table, share: float) -> NDArray[np.bool_]:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.alphabet import CAPITAL, LONGEST_FOLD, Alphabet
-from features.kernel.dictionary import (
+from features.kernel.hashing import SEED, Chars, below, hash_chars, mix
+from features.kernel.jit import compiled
+from features.kernel.words.alphabet import CAPITAL, LONGEST_FOLD, Alphabet
+from features.kernel.words.dictionary import (
     AMBIGUOUS,
     ANONYMOUS,
     BAD,
@@ -22,16 +24,14 @@ from features.kernel.dictionary import (
     look_up,
     target,
 )
-from features.kernel.disguises import (
+from features.kernel.words.disguises import (
     NONE,
     find_disguised,
     find_misspelled,
     holds_target,
     split_joined,
 )
-from features.kernel.hashing import SEED, Chars, below, hash_chars, mix
-from features.kernel.jit import compiled
-from features.kernel.spelling import (
+from features.kernel.words.spelling import (
     MASK,
     Shape,
     copy,

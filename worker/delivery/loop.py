@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from worker.delivery.contents import Contents, Parsers
+from worker.delivery.history_link import HistoryLink
+from worker.delivery.inbox import Inbox
+from worker.delivery.judging import judge
+from worker.delivery.outbox import Outbox
+from worker.delivery.waiting import Stop
 from worker.history.ledger import LedgerUnavailable
-from worker.kafka.contents import Contents, Parsers
-from worker.kafka.dead_letters import DeadLetter
-from worker.kafka.history_link import HistoryLink
-from worker.kafka.inbox import Inbox
-from worker.kafka.judging import judge
-from worker.kafka.outbox import Outbox
-from worker.kafka.waiting import Stop
+from worker.messages.dead_letters import DeadLetter
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import WorkerMetrics
 from worker.pipeline import Pipeline

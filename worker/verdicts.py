@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import repeat, starmap
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from models.labels import LABELS
 from worker.history.ledger import NO_HISTORY, Histories
-from worker.messages import Comment
-from worker.verdicts.message import (
+from worker.messages.comments import Comment
+from worker.messages.verdicts import (
     ACTIONS,
     SCHEMA,
     Counts,
@@ -23,23 +22,21 @@ from worker.verdicts.message import (
     encode,
     encode_lines,
 )
-
-if TYPE_CHECKING:
-    from worker.policy import Policy, Scored
+from worker.policy import Policy, Scored
 
 Rows = Sequence[int] | NDArray[np.intp]
 
 
 @dataclass(slots=True)
 class Verdicts:
-    scored: "Scored"
+    scored: Scored
     actions: NDArray[np.int8]
     """`ALLOW`, `REVIEW` or `HIDE` for each comment."""
     histories: Histories | None
     history_reasons: dict[int, list[Reason]]
     """For the rows that only history got flagged."""
     degraded: bool
-    policy: "Policy"
+    policy: Policy
     timings: dict[str, float]
     """Seconds spent in each stage."""
 

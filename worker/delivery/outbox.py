@@ -8,11 +8,11 @@ from kafka import errors
 from kafka.future import Future
 
 from worker.config.kafka import KafkaConfig
+from worker.delivery.waiting import Patience
 from worker.kafka.clients import close_producer, open_producer
 from worker.kafka.connection import KafkaUnavailable
-from worker.kafka.dead_letters import DeadLetter, Origin
-from worker.kafka.waiting import Patience
-from worker.messages import Comment
+from worker.messages.comments import Comment
+from worker.messages.dead_letters import DeadLetter, Origin
 
 _FLUSH_SECONDS = 2
 

@@ -6,7 +6,7 @@ the group rebalances, which it does inside a poll, the consumer's positions are 
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import structlog
@@ -16,9 +16,9 @@ from kafka.structs import MemberState
 
 from features.errors import FlaglineError
 from worker.config.kafka import KafkaConfig
-from worker.kafka import offsets
+from worker.delivery import offsets
 from worker.kafka.batches import Batch, poll_batches
-from worker.kafka.clients import open_consumer, require_topics
+from worker.kafka.clients import close_consumer, open_consumer, require_topics
 from worker.kafka.connection import KafkaUnavailable, outage
 from worker.kafka.parcels import Parcel, cut
 from worker.monitoring.metrics import WorkerMetrics
@@ -113,8 +113,7 @@ class Inbox:
 
     def close(self) -> None:
         """Leave the group, so that the others need not wait for our session to expire."""
-        with suppress(errors.KafkaError):
-            self._consumer.close(autocommit=False, timeout_ms=3000)
+        close_consumer(self._consumer)
 
     def _poll(self) -> Mapping[Any, list[Batch]]:
         if self.joined:

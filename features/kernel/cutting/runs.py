@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.alphabet import LETTER
+from features.kernel.cutting.source import Source, key_of
 from features.kernel.hashing import below
 from features.kernel.jit import compiled
-from features.kernel.prefetch import prefetch
-from features.kernel.source import Source, key_of
-from features.kernel.vocabulary import Vocabulary
+from features.kernel.jit.prefetch import prefetch
+from features.kernel.words.alphabet import LETTER
+from features.kernel.words.vocabulary import Vocabulary
 
 
 class Runs(NamedTuple):

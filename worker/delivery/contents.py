@@ -6,9 +6,9 @@ from typing import Any, cast
 
 from worker.config import Config
 from worker.kafka.batches import Records
-from worker.kafka.dead_letters import DeadLetter, Origin
 from worker.kafka.parcels import Parcel
-from worker.messages import Comment, Parser, Rejection
+from worker.messages.comments import Comment, Parser, Rejection
+from worker.messages.dead_letters import DeadLetter, Origin
 
 # Redis spends less on a comment in a large chunk, but idles until the first is ready, as the worker
 # does while Redis has the last. So a parcel goes in pieces: one, then two at a time, then the rest.

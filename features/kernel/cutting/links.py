@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.alphabet import LETTER
 from features.kernel.hashing import Chars
 from features.kernel.jit import compiled
+from features.kernel.words.alphabet import LETTER
 
 _AT, _COLON, _DOT, _SLASH, _HYPHEN, _W = (ord(char) for char in "@:./-w")
 _HTTP = tuple(ord(char) for char in "http")

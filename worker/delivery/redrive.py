@@ -5,7 +5,7 @@ that fails again stays where it is, and the next run begins at the first of thos
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,16 +13,17 @@ from typing import Any
 import msgspec
 from kafka import OffsetAndMetadata, TopicPartition
 
-from worker.history.redis.ledger import open_ledger
+from models.progress import StageProgress
+from worker.delivery.contents import Contents, Parsers
+from worker.delivery.judging import judge
+from worker.delivery.outbox import Outbox
+from worker.delivery.waiting import Patience, Stop
+from worker.history.redis.ledger import RedisLedger
 from worker.kafka.batches import NO_TIMESTAMP, Records
 from worker.kafka.clients import open_consumer, require_topics
-from worker.kafka.contents import Contents, Parsers
-from worker.kafka.dead_letters import DeadLetter
-from worker.kafka.judging import judge
-from worker.kafka.outbox import Outbox
 from worker.kafka.parcels import MAX_PARCEL_BYTES, Parcel
 from worker.kafka.ranges import explaining_errors, read_ranges, stored_ranges
-from worker.kafka.waiting import Patience, Stop
+from worker.messages.dead_letters import DeadLetter
 from worker.monitoring.health import Health
 from worker.pipeline import Pipeline
 
@@ -39,7 +40,7 @@ class Summary:
 
 
 def redrive(
-    pipeline: Pipeline, stop: Stop, progress: Callable[[float], None], *, again: bool = False
+    pipeline: Pipeline, stop: Stop, progress: StageProgress, *, again: bool = False
 ) -> Summary:
     """With `again`, begin at the first letter, whatever earlier runs have mended."""
     config = pipeline.config.kafka
@@ -76,7 +77,7 @@ class _Run:
         config = pipeline.config
         self.summary = Summary()
         self._pipeline, self._parsers = pipeline, Parsers(config)
-        self._ledger = stack.enter_context(closing(open_ledger(config)))
+        self._ledger = stack.enter_context(closing(RedisLedger(config)))
         self._ledger.probe()
         self._originals = stack.enter_context(closing(open_consumer(config.kafka)))
         patience = Patience("kafka", Health(config.monitoring.stuck_after_seconds), stop)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import structlog
 
 from features.errors import FlaglineError
+from worker.delivery.contents import Contents
 from worker.history.entries import Entries
 from worker.history.ledger import Ledger
-from worker.kafka.contents import Contents
-from worker.messages import Comment
+from worker.messages.comments import Comment
 from worker.pipeline import Pipeline
 from worker.verdicts import Verdicts
 

@@ -3,18 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.alphabet import INVISIBLE, LETTER, PUNCTUATION, SIGN, SOLITARY, STOP
-from features.kernel.dictionary import (
+from features.kernel.cutting.links import link_end
+from features.kernel.cutting.runs import Runs, find_runs
+from features.kernel.cutting.source import Source, key_of
+from features.kernel.hashing import Chars
+from features.kernel.jit import compiled
+from features.kernel.words.alphabet import INVISIBLE, LETTER, PUNCTUATION, SIGN, SOLITARY, STOP
+from features.kernel.words.dictionary import (
     AMBIGUOUS,
     BAD,
     LONGEST_DISGUISE,
 )
-from features.kernel.hashing import Chars
-from features.kernel.jit import compiled
-from features.kernel.links import link_end
-from features.kernel.runs import Runs, find_runs
-from features.kernel.source import Source, key_of
-from features.kernel.vocabulary import NO_WORD, Vocabulary, Words, intern
+from features.kernel.words.vocabulary import NO_WORD, Vocabulary, Words, intern
 
 TOKEN = np.dtype(
     [

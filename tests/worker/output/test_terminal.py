@@ -1,6 +1,6 @@
 import sys
 
-from worker.cli.terminal import console, printable, progress
+from worker.output.terminal import console, printable, progress
 
 
 def test_printable_text_keeps_its_length_and_loses_its_controls():

@@ -10,8 +10,8 @@ import pytest
 
 from tests.fixtures.workers import RUDE, comment
 from worker.history.redis.ledger import RedisLedger
-from worker.kafka.dead_letters import MAX_ORIGINAL_BYTES
-from worker.messages import MAX_RECORD_BYTES
+from worker.messages.comments import MAX_RECORD_BYTES
+from worker.messages.dead_letters import MAX_ORIGINAL_BYTES
 from worker.pipeline import Pipeline
 from worker.verdicts import Verdicts
 

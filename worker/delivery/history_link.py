@@ -2,9 +2,9 @@
 
 import time
 
+from worker.delivery.waiting import Patience, Stop
 from worker.history.ledger import LedgerUnavailable
 from worker.history.redis.ledger import RedisLedger
-from worker.kafka.waiting import Patience, Stop
 from worker.monitoring.health import Health
 
 _PROBE_SECONDS = 2

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from features.kernel.dictionary import (
+from features.kernel.cutting.source import Source
+from features.kernel.cutting.tokens import Tokens, emit, slot_of
+from features.kernel.hashing import Chars
+from features.kernel.jit import compiled
+from features.kernel.words.dictionary import (
     AMBIGUOUS,
     BAD,
     CLASS,
@@ -13,11 +17,7 @@ from features.kernel.dictionary import (
     TAIL,
     TARGET,
 )
-from features.kernel.hashing import Chars
-from features.kernel.jit import compiled
-from features.kernel.source import Source
-from features.kernel.tokens import Tokens, emit, slot_of
-from features.kernel.vocabulary import INITIAL, Vocabulary, Words
+from features.kernel.words.vocabulary import INITIAL, Vocabulary, Words
 
 _SPACE = ord(" ")
 _WIDEST_GAP = 4  # characters between spaced letters

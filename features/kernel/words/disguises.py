@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.dictionary import (
+from features.kernel.hashing import Chars
+from features.kernel.jit import compiled
+from features.kernel.words.dictionary import (
     AMBIGUOUS,
     BAD,
     COMMON,
@@ -18,9 +20,7 @@ from features.kernel.dictionary import (
     shape,
     target,
 )
-from features.kernel.hashing import Chars
-from features.kernel.jit import compiled
-from features.kernel.spelling import MASK
+from features.kernel.words.spelling import MASK
 
 NONE = -1
 

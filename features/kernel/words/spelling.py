@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from features.kernel.alphabet import (
+from features.kernel.hashing import Chars
+from features.kernel.jit import compiled
+from features.kernel.words.alphabet import (
     CAPITAL,
     CHAR_BITS,
     DIGIT,
@@ -14,8 +16,6 @@ from features.kernel.alphabet import (
     SOLITARY,
     Alphabet,
 )
-from features.kernel.hashing import Chars
-from features.kernel.jit import compiled
 
 MASK = ord("*")
 ASCII = 128

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 from rich import box, table
 
-from worker.cli.terminal import console, printable, write_results
+from worker.output.terminal import console, printable, write_results
 
 _PIPE_WIDTH = 160
 _SHORT = 12

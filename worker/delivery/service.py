@@ -7,14 +7,14 @@ from pathlib import Path
 
 import structlog
 
-from worker.history.redis.ledger import open_ledger
+from worker.delivery.history_link import HistoryLink
+from worker.delivery.inbox import Inbox
+from worker.delivery.loop import Loop
+from worker.delivery.outbox import Outbox
+from worker.delivery.waiting import Patience, Stop, Stopped
+from worker.history.redis.ledger import RedisLedger
 from worker.kafka.clients import quieten_library
 from worker.kafka.connection import KafkaUnavailable
-from worker.kafka.history_link import HistoryLink
-from worker.kafka.inbox import Inbox
-from worker.kafka.loop import Loop
-from worker.kafka.outbox import Outbox
-from worker.kafka.waiting import Patience, Stop, Stopped
 from worker.logs import configure_logging
 from worker.monitoring.health import Health
 from worker.monitoring.metrics import WorkerMetrics
@@ -41,7 +41,7 @@ def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = 
     patience = Patience("kafka", health, stop)
     with (
         serve_monitoring(config.monitoring, health, metrics),
-        closing(open_ledger(config)) as ledger,
+        closing(RedisLedger(config)) as ledger,
         suppress(Stopped),
     ):
         history = HistoryLink(ledger, health, stop, wait=config.redis.on_outage == "wait")

@@ -1,0 +1,97 @@
+"""Where compiled code is kept.
+
+Numba's own cache does not notice a change in a function called from another file, ignores a warm
+cache in a folder that is read-only, and raises if an earlier release has left its files there.
+"""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching
+
+_KERNEL = Path(__file__).parents[1]
+
+
+@cache
+def _sources(folder: Path, pattern: str) -> bytes:
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob(pattern))))).digest()
+
+
+@cache
+def say_compiling() -> None:
+    logging.getLogger("flagline").warning(
+        "Compiling Flagline's kernel for this machine. This takes some seconds, once."
+    )
+
+
+class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """NUMBA_CACHE_DIR, else the package's folder if warm or writable, else the user's cache."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)
+        source = Path(file)
+        self._stamp = _sources(_KERNEL, "**/*.py") + _sources(source.parent, "*.py")
+        warm = any(source.parent.glob(f"__pycache__/{source.stem}.{function.__name__}-*.nbi"))
+        if numba.config.CACHE_DIR:
+            self._cache_path = caching.UserProvidedCacheLocator(function, file).get_cache_path()
+        elif not warm and not os.access(source.parent, os.W_OK):
+            self._cache_path = caching.UserWideCacheLocator(function, file).get_cache_path()
+
+    def get_source_stamp(self) -> bytes:
+        return self._stamp
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
+        return cls(function, file)
+
+
+class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
+class _Files(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """What cannot be unpickled is missing. It is damaged, or names a class that has moved."""
+
+    def _load_index(self) -> Any:
+        with suppress(Exception):
+            return super()._load_index()
+        return {}
+
+    def _load_data(self, name: str) -> Any:
+        with suppress(Exception):
+            return super()._load_data(name)
+        return None
+
+
+class Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _Storage
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _Files
+
+    def load_overload(self, signature: object, context: object) -> object:
+        # The public method first imports all that only compiling needs, some 40 MB.
+        if found := self._load_overload(signature, context):
+            return found
+        say_compiling()
+        return None
+
+    def save_overload(self, signature: object, result: object) -> None:
+        with suppress(OSError):  # with nowhere to write, the next start compiles again
+            super().save_overload(signature, result)
+
+    def is_fillable(self, codegen: Any) -> bool:
+        """Whether it has nothing for this processor, and can be written."""
+        with suppress(OSError):
+            if all(key[1] != codegen.magic_tuple() for key in self._cache_file._load_index()):
+                self._impl.locator.ensure_cache_path()
+                return True
+        return False
