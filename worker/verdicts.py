@@ -70,6 +70,9 @@ class Verdicts:
         """The flags, and the edits and deletes, which may have a flag to supersede."""
         flagged: list[int] = self.actions.nonzero()[0].tolist()
         changed = [row for row, c in enumerate(self.comments) if c.version > 1 or c.deleted]
+        if self.histories is not None:
+            from_zero = self.histories.from_zero.nonzero()[0].tolist()
+            changed += [row for row in from_zero if self.comments[row].version]
         return sorted({*flagged, *changed}) if changed else flagged
 
     def build(self, rows: Rows | None = None) -> list[Verdict]:

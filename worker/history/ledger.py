@@ -40,10 +40,12 @@ class Histories(NamedTuple):
     """
 
     counts: NDArray[np.int64]
+    from_zero: NDArray[np.bool_]
+    """Whether a receipt has seen a version 0 of the comment, which makes its version 1 an edit."""
 
     @classmethod
     def empty(cls, size: int) -> Self:
-        return cls(np.full((size, 2, 2), NO_HISTORY, np.int64))
+        return cls(np.full((size, 2, 2), NO_HISTORY, np.int64), np.zeros(size, np.bool_))
 
     @property
     def authors(self) -> NDArray[np.int64]:

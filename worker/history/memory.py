@@ -39,7 +39,7 @@ class MemoryLedger(Ledger):
         if comments.subjects.any() or decisions.subjects.any():
             self._make_room(comments.subjects.size, decisions.subjects.size)
             days = days_of(comments.times)
-            _apply(self._state, comments, days, decisions, self._places, histories.counts)
+            _apply(self._state, comments, days, decisions, self._places, histories)
         return lambda: histories
 
     def decide(self, decisions: Entries) -> None:
@@ -71,7 +71,7 @@ def _apply(
     days: NDArray[np.uint16],
     decisions: Entries,
     places: NDArray[np.intp],
-    histories: NDArray[np.int64],
+    histories: Histories,
 ) -> None:
     decision = 0
     for row in range(len(days) + 1):
@@ -83,8 +83,9 @@ def _apply(
         for kind in range(2):
             if row < len(days) and comments.subjects[row, kind] != NO_SUBJECT:
                 receipt = _record(state, comments.subjects[row, kind], days[row], comments, row)
-                histories[row, kind, 0] = receipt.comments
-                histories[row, kind, 1] = receipt.flagged
+                histories.counts[row, kind, 0] = receipt.comments
+                histories.counts[row, kind, 1] = receipt.flagged
+                histories.from_zero[row] |= receipt.versions & 1 != 0
 
 
 @entry_point

@@ -198,3 +198,12 @@ def test_moderators_decisions_correct_history(deploy, drain):
     assert site.flagged_ids() == ["early", "wrong"]
     [letter] = site.dead_letters()
     assert (letter["topic"], letter["detail"]) == (site.kafka.decisions_topic, "label is missing")
+
+
+def test_where_versions_start_at_0_a_clean_version_1_supersedes_its_flag(deploy, drain):
+    site = deploy()
+    posts = [("a", RUDE, 0), ("b", "Hello.", 0), ("c", "Hello.", 1), ("a", "Sorry.", 1)]
+    site.send(*[comment(id, text, version=n, author_id="kim") for id, text, n in posts])
+    drain(site)
+    published = [(flag["id"], flag["version"], flag["action"] == "allow") for flag in site.flags()]
+    assert published == [("a", 0, False), ("a", 1, True)]

@@ -26,7 +26,13 @@ _SUBJECT = np.dtype([("kind", "S1"), ("digest", "<u8")])
 _KINDS = np.array([b"a", b"t"])
 _TAGS = np.array([b"{%02x}" % shard for shard in range(256)])
 # A receipt ends in two counts of three bytes. Each is read as four, with a stray byte below it.
-_RECEIPT = np.dtype({"names": ["comments", "flagged"], "formats": ["<u4"] * 2, "offsets": [10, 13]})
+_RECEIPT = np.dtype(
+    {
+        "names": ["versions", "comments", "flagged"],
+        "formats": ["u1", "<u4", "<u4"],
+        "offsets": [9, 10, 13],
+    }
+)
 
 
 class Request(NamedTuple):
@@ -73,6 +79,7 @@ def unpack_histories(replies: Sequence[bytes], request: Request, size: int) -> H
     comments, flagged = histories.counts.reshape(-1, 2).T
     comments[request.cells] = receipts["comments"] >> 8
     flagged[request.cells] = receipts["flagged"] >> 8
+    histories.from_zero[request.cells[receipts["versions"] & 1 != 0] >> 1] = True
     return histories
 
 
