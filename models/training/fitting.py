@@ -41,7 +41,8 @@ def fit(
 ) -> Training:
     """Choose the prior's strength, fit and calibrate, using nothing but the examples.
 
-    Scores without labels stay as the prior has them. Raises `FlaglineError` on too few labels.
+    A prior keeps its own recipe, and its scores that have no labels. Raises `FlaglineError` on too
+    few labels.
     """
 
     def stage(name: str) -> StageProgress:

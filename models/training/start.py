@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from features.errors import FlaglineError
 from features.kernel.lanes import LANES
 from features.reader import Reader
 from features.recipe import Recipe
+from features.recipes.word_lists import read_word_list
 from models.calibration import Calibration
 from models.examples import Examples
 from models.file import load_model
@@ -30,16 +32,22 @@ def blank_model(recipe: Recipe, texts: Sequence[str] = ()) -> Model:
         from features.filters.memory import memorise
 
         recipe = memorise(recipe, texts)
-    shipped = load_model()
-    lexicon = shipped.lexicon
-    if recipe.bad_words is not None:
-        reader = Reader(Recipe(disguises=False), shipped.alphabet, lexicon)
-        lexicon = lexicon.with_bad_words(
-            words[0] for words in reader.spellings(recipe.bad_words) if len(words) == 1
-        )
-    return Model(
-        recipe, shipped.alphabet, lexicon, Weights.of(np.zeros((0, LANES), np.float32)), {}, {}
-    )
+    shipped = _with_bad_words(load_model(), recipe.bad_words)
+    nothing = Weights.of(np.zeros((0, LANES), np.float32))
+    return Model(recipe, shipped.alphabet, shipped.lexicon, nothing, {}, {})
+
+
+def shipped_prior(bad_words: Path | None) -> Model:
+    """The shipped model, with this word list in place of its own if there is one."""
+    return _with_bad_words(load_model(), read_word_list(bad_words) if bad_words else None)
+
+
+def _with_bad_words(model: Model, written: Sequence[str] | None) -> Model:
+    if written is None:
+        return model
+    spellings = Reader(Recipe(disguises=False), model.alphabet, model.lexicon).spellings(written)
+    lexicon = model.lexicon.with_bad_words(words[0] for words in spellings if len(words) == 1)
+    return replace(model, lexicon=lexicon)
 
 
 def scores_to_train(examples: Examples, start: Model) -> list[str]:

@@ -1,6 +1,5 @@
 """The options that say how to train, which `train` and `evaluate --folds` share."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -39,7 +38,7 @@ class Start(NamedTuple):
 def load_start(source: str | None, recipe: str | None, bad_words: Path | None) -> Start:
     from features.recipes.loading import load_recipe
     from models.file import load_model
-    from models.training.start import blank_model
+    from models.training.start import shipped_prior
 
     source = source or ("scratch" if recipe else "default")
     if source == "scratch":
@@ -50,10 +49,7 @@ def load_start(source: str | None, recipe: str | None, bad_words: Path | None) -
         if bad_words:
             raise FlaglineError("--bad-words goes only with --from default or --from scratch.")
         return Start(load_model(Path(source)), None)
-    prior = load_model()
-    if bad_words:
-        prior = replace(prior, lexicon=blank_model(load_recipe(None, bad_words)).lexicon)
-    return Start(prior, None)
+    return Start(shipped_prior(bad_words), None)
 
 
 def load_method(source: str | None, recipe: str | None, bad_words: Path | None) -> "Method":

@@ -9,6 +9,7 @@ from features.recipes.settings import Settings, base_of, read_settings
 from models.file import load_model
 from models.study.method import Method
 from models.study.plans import Entry, Planner
+from models.training.start import shipped_prior
 
 
 class Request(NamedTuple):
@@ -54,8 +55,7 @@ class Request(NamedTuple):
 
 
 def _adapting(source: str, bad_words: Path | None) -> Entry:
-    recipe = load_recipe(None, bad_words) if bad_words else None
     if source == "scratch":
-        return Entry("from scratch", Method(recipe))
-    prior = load_model(None if source == "default" else Path(source))
-    return Entry(f"from {source}", Method(recipe, prior=prior))
+        return Entry("from scratch", Method(load_recipe(None, bad_words)))
+    prior = shipped_prior(bad_words) if source == "default" else load_model(Path(source))
+    return Entry(f"from {source}", Method(prior=prior))

@@ -38,6 +38,18 @@ def test_with_no_options_it_compares_the_usual_choices(cli, comments):
     assert all(name in outcome.out for name in ("paper", "from default", "Differences", "Features"))
 
 
+def test_a_word_list_reaches_the_adapted_model_as_it_does_in_evaluate(cli, comments, tmp_path):
+    words = tmp_path / "words.txt"
+    words.write_text("the\nyou\n")
+    options = (comments, "--from", "default", "--folds", 2, "--json")
+    [plain], [listed] = (
+        cli("compare", *options, *more).lines()[0]["recipes"]
+        for more in ((), ("--bad-words", words))
+    )
+    [evaluated] = cli("evaluate", *options, "--bad-words", words).lines()
+    assert listed["auc"] == pytest.approx(evaluated["auc"]) != plain["auc"]
+
+
 def test_the_domain_study_and_its_report(cli, comments, small, tmp_path):
     odd, report = tmp_path / "<b>.jsonl", tmp_path / "report.html"
     odd.write_bytes(comments.read_bytes())
