@@ -31,7 +31,9 @@ def test_show_and_forget(history, redis_ledger, clock):
     assert shown.err == ""
     assert "comments  3\n  flagged   1" in history("show", "t", "--thread").out
 
-    assert "Kafka's topics are untouched" in history("forget", "ann").out
+    assert "Is the id spelled" in history("forget", "Ann").err
+    forgotten = history("forget", "ann")
+    assert "Kafka's topics are untouched" in forgotten.out and not forgotten.err
     record(redis_ledger(), *posts)
     assert json.loads(history("show", "ann", "--json").out)["comments"] == 0
 

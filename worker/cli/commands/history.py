@@ -55,12 +55,15 @@ def forget(author: Author, config: ConfigOption = None) -> None:
     with closing(RedisLedger(load_config(config))) as ledger:
         if not ledger.connect():
             raise FlaglineError(f"nothing was erased. {_no_history(ledger)}")
+        counts = ledger.counts("author", author, time.time())
         ledger.forget(author)
     print(
         f"Forgot {printable(author)} under the prefix {printable(ledger.prefix)}. "
         "Their comments so far will not count again, even if redelivered.\n"
         "Kafka's topics are untouched: they still hold the comments, verdicts and dead letters."
     )
+    if not counts.comments:
+        note("No comment of this author was in the window. Is the id spelled as in the comments?")
 
 
 def _no_history(ledger: "RedisLedger") -> str:
