@@ -122,6 +122,15 @@ def test_an_allowed_word_does_not_excuse_the_words_run_together_with_it(toxic):
     assert toxic("the stupididiot cup", phrases=phrases) < 0.1
 
 
+def test_every_hit_is_found_however_many_a_text_has(shipped):
+    phrases = {None: Phrases(blocked=("ha", "ha ho", "ho hum", "?"))}
+    hits = shipped.assess(["ho", "ha ho " * 50], phrases=phrases).blocked
+    assert [hit[:3] for hit in hits.pop(1)] == [
+        hit for at in range(0, 300, 6) for hit in [("ha", at, at + 2), ("ha ho", at, at + 5)]
+    ]
+    assert not hits
+
+
 @pytest.mark.parametrize(
     ("text", "hit"),
     [
