@@ -70,9 +70,11 @@ def serve(bench: Bench) -> Iterator[Row]:
         median, p99 = np.percentile(_latencies(server, requests[::-1], ours / 2), [50, 99]) * 1000
     with _pinned(["-c", _EMPTY_SERVER, _ANALYZE, HOST], bench) as server:
         empty = _saturate(server, requests)
+        empty_p99 = np.percentile(_latencies(server, requests, ours / 2), 99) * 1000
     ratio = f"{ours / empty:.2f}× {empty:,.0f}/s"
     yield Row("`serve`: an empty handler", "3,000/s", f"{ours:,.0f}/s", ours >= 3000, ratio)
-    yield at_most("`serve` at half that load, p99", 10, p99, "ms", f" (median {median:.1f})")
+    row = at_most("`serve` at half that load, p99", 10, p99, "ms", f" (median {median:.1f})")
+    yield row._replace(peer=f"{empty_p99:.3g} ms")
 
 
 def _request(content: object) -> bytes:

@@ -17,11 +17,10 @@ COPY --from=build /opt/flagline /opt/flagline
 # Numba keys its cache by processor. Compiling for the architecture's baseline keeps the cache
 # valid on whichever machine runs the image.
 ENV PATH=/opt/flagline/bin:$PATH NUMBA_CPU_NAME=generic
-# Compiles scoring, spans, history and the reader of Kafka's batches into the package's folder,
-# where any user can read them.
-RUN flagline explain hello \
-    && echo '{"author_id": "a", "text": "You stupid moron."}' | flagline score - \
-    && python -c "from worker.kafka.record_kernel import warm_up; warm_up()"
+# Compiles what the worker needs, then the history of `score`, into the package's folder, where any
+# user can read it.
+RUN python -m worker.delivery.compiling \
+    && echo '{"author_id": "a", "text": "You stupid moron."}' | flagline score -
 USER 10001:10001
 ENTRYPOINT ["flagline"]
 CMD ["run"]

@@ -89,7 +89,7 @@ class PhraseMatcher:
     def _search(self, texts: Sequence[str]) -> Iterator[tuple[int, int, Span]]:
         for rows, reading in self._reader.read(texts, skip_links=False):
             words, hits = self._reader.words, np.empty((rows.stop - rows.start, 4), np.int64)
-            while (count := _find_phrases(self._patterns, words, reading, hits)) > len(hits):
+            while (count := find_phrases(self._patterns, words, reading, hits)) > len(hits):
                 hits = np.empty((count, 4), np.int64)
             for row, number, start, end in hits[:count].tolist():
                 yield rows.start + row, number, (start, end)
@@ -113,7 +113,7 @@ def _fits(patterns: _Patterns, number: int, words: Words, tokens: Tokens, first:
 
 
 @entry_point
-def _find_phrases(
+def find_phrases(
     patterns: _Patterns, words: Words, reading: Reading, out: NDArray[np.int64]
 ) -> int:
     """Count the hits, and write (text, phrase, start, end) for as many as there is room for."""

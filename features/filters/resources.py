@@ -76,7 +76,7 @@ def speller() -> Any:
     """Enchant's dictionary of American English."""
     missing = ResourceError(
         "autocorrect needs PyEnchant and an English dictionary. Install them with "
-        "`pip install 'flagline[spelling]'` and `apt install libenchant-2-2 hunspell-en-us`."
+        "`pip install pyenchant` and `apt install libenchant-2-2 hunspell-en-us`."
     )
     try:
         import enchant

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import structlog
 
+from worker.delivery.compiling import compile_apart, warm_up
 from worker.delivery.history_link import HistoryLink
 from worker.delivery.inbox import Inbox
 from worker.delivery.loop import Loop
@@ -52,7 +53,9 @@ def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = 
                     closing(Inbox(config.kafka, metrics)) as inbox,
                     closing(Outbox(config.kafka, patience)) as outbox,
                 ):
-                    reloader.current().warm_up()  # before the first poll joins the group
+                    compile_apart()
+                    stop.check()
+                    warm_up(reloader.current())  # before the first poll joins the group
                     with _seldom_collecting():
                         loop = Loop(inbox, outbox, history, reloader, metrics, health)
                         loop.run(stop, until_caught_up=until_caught_up)

@@ -16,7 +16,7 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.errors import CorruptRecordError
 from kafka.protocol.consumer import IsolationLevel
 
-from worker.kafka.record_kernel import FIELDS, NO_VALUE, find_records, warm_up
+from worker.kafka.record_kernel import FIELDS, NO_VALUE, find_records
 
 NO_TIMESTAMP = -1
 _LONGEST_PAUSE = 0.2
@@ -80,7 +80,6 @@ def poll_batches(consumer: Any, timeout_ms: float) -> dict[Any, list[Batch]]:
 def keep_batches_whole(consumer: Any) -> None:
     """From now on the consumer's polls give a `Batch` where they gave a ConsumerRecord."""
     consumer._fetcher.__class__ = _Fetcher
-    warm_up()
 
 
 class _WholeBatches(Fetcher.PartitionRecords):  # type: ignore[misc]

@@ -44,7 +44,6 @@ def entry_point(function: _Function) -> _Function:
     return cast(_Function, dispatcher)
 
 
-def is_worth_compiling_ahead(entry: Callable[..., Any]) -> bool:
+def is_worth_compiling_ahead(entry: Any) -> bool:
     """Whether the cache lacks this entry point, and another process could put it there."""
-    dispatcher: Any = entry
-    return bool(dispatcher._cache.is_fillable(dispatcher.targetctx.codegen()))
+    return bool(entry._cache.is_fillable(entry.targetctx.codegen()))

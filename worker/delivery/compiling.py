@@ -1,0 +1,39 @@
+"""Compiling all that the worker needs. `python -m worker.delivery.compiling` fills the cache."""
+
+import os
+import subprocess
+import sys
+
+from features.kernel.jit import is_worth_compiling_ahead
+from features.kernel.jit.cache import say_compiling
+from features.kernel.walk import walk
+from features.phrases import find_phrases
+from models.file import load_model
+from worker.config import Config
+from worker.kafka import record_kernel
+from worker.pipeline import Pipeline
+
+
+def compile_apart() -> None:
+    """Have another process fill a cold cache, since one that compiles keeps 100 MB for good.
+
+    Whatever it fails to leave there is compiled here on first use.
+    """
+    if any(map(is_worth_compiling_ahead, (walk, find_phrases, record_kernel.find_records))):
+        say_compiling()
+        subprocess.run(
+            [sys.executable, "-P", "-m", __name__],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+        )
+
+
+def warm_up(pipeline: Pipeline) -> None:
+    pipeline.warm_up()
+    record_kernel.warm_up()
+
+
+if __name__ == "__main__":
+    warm_up(Pipeline(Config.model_validate({"phrases": {"blocked": ["any"]}}), load_model()))
