@@ -16,8 +16,10 @@ BENCHMARKS = {
     for benchmark in (
         scoring.text,
         scoring.file,
+        scoring.inputs,
         scoring.one,
         streaming.worker,
+        streaming.everything,
         streaming.latency,
         streaming.idle,
         streaming.million,

@@ -16,8 +16,8 @@ def start(bench: Bench) -> Iterator[Row]:
     first = flagline("score", rude, env={"NUMBA_CACHE_DIR": str(bench.folder / "empty cache")})
     yield at_most("First start after an install", 20, first.seconds, "s")
     for what, limit, arguments in [
-        ("Start to first verdict, warm", 2, ["score", rude]),
-        ("`--help`", 0.3, ["--help"]),
+        ("Start to first verdict, warm", 2, ("score", rude)),
+        ("`--help`", 0.3, ("--help",)),
     ]:
         yield at_most(what, limit, median(flagline(*arguments).seconds for _ in range(PASSES)), "s")
 
@@ -43,8 +43,8 @@ def adapt(bench: Bench) -> Iterator[Row]:
 
 def evaluate(bench: Bench) -> Iterator[Row]:
     for what, arguments in {
-        "`evaluate` and its report": ["evaluate", "--report", bench.folder / "report.html"],
-        "`tune`": ["tune", "--best", "f1"],
+        "`evaluate` and its report": ("evaluate", "--report", bench.folder / "report.html"),
+        "`tune`": ("tune", "--best", "f1"),
     }.items():
         run = flagline(*arguments, bench.million)
         yield at_most(f"{what}, a million", 60, run.seconds, "s", f", {run.peak_mb:.0f} MB")

@@ -61,7 +61,7 @@ create_server(app).run([socket.create_server((sys.argv[2], int(sys.argv[3])))])
 
 def serve(bench: Bench) -> Iterator[Row]:
     texts = [text for text in bench.traffic.mixed if 0 < len(text.encode()) <= MAX_TEXT_BYTES]
-    wanted = {name: {} for name in ATTRIBUTES}
+    wanted: dict[str, object] = {name: {} for name in ATTRIBUTES}
     requests = [_request({"comment": {"text": t}, "requestedAttributes": wanted}) for t in texts]
     gc.freeze()  # a collection over this process's corpora would be counted as the server's delay
     config = write_config(bench.folder / "serve.toml", {"serve": {"api_keys": [_KEY]}})
@@ -129,12 +129,15 @@ def _latencies(server: Server, requests: list[bytes], rate: float) -> list[float
             while due and idle and due[0] <= time.perf_counter():
                 connection = idle.popleft()
                 connection.sendall(next(bodies))
-                busy.register(connection, selectors.EVENT_READ, (due.popleft(), bytearray()))
+                busy.register(
+                    connection, selectors.EVENT_READ, (connection, due.popleft(), bytearray())
+                )
             for key, _ in busy.select(0):
-                started, reply = key.data
+                connection, started, reply = key.data
                 if _read_reply(key.fd, reply):
                     latencies.append(time.perf_counter() - started)
-                    idle.append(busy.unregister(key.fd).fileobj)
+                    busy.unregister(connection)
+                    idle.append(connection)
     return latencies
 
 

@@ -50,12 +50,11 @@ def at_most(what: str, limit: float, value: float, unit: str, note: str = "") ->
     return Row(what, f"{limit:g} {unit}", f"{value:.3g} {unit}{note}", value <= limit)
 
 
-def against(what: str, times: float, ours: float, theirs: float) -> Row:
-    """Two rates, in comments a second."""
+def against(what: str, times: float | None, ours: float, theirs: float) -> Row:
+    """Two rates, in comments a second, and how many times theirs ours should be, if any."""
     ratio = ours / theirs
-    return Row(
-        what, f"{times:g}×", f"{ours:,.0f}/s", ratio >= times, f"{ratio:.2f}× {theirs:,.0f}/s"
-    )
+    row = Row(what, "", f"{ours:,.0f}/s", None, f"{ratio:.2f}× {theirs:,.0f}/s")
+    return row if times is None else row._replace(target=f"{times:g}×", met=ratio >= times)
 
 
 @contextmanager
@@ -101,7 +100,7 @@ def flagline(
     peak, started = 0.0, time.perf_counter()
     with output.open("wb") as out, TemporaryFile("w+") as notes:
         with on(cores):
-            variables = environment() | (env or {})
+            variables = {**environment(), **(env or {})}
             child = subprocess.Popen(command, cwd=CHECKOUT, stdout=out, stderr=notes, env=variables)
         # The child's rusage would count this process's memory too, from before its exec.
         while child.poll() is None:

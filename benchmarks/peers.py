@@ -28,7 +28,9 @@ def train_fasttext(
             print(f"__label__{toxic}", *text.split(), file=file)
     features = {"minn": 4, "maxn": 5, "wordNgrams": 2, "bucket": 2**20} if subwords else {}
     # Small vectors are its fastest setting; more epochs would not change its speed.
-    return fasttext.train_supervised(str(path), dim=16, epoch=1, verbose=0, **features).predict
+    model = fasttext.train_supervised(str(path), dim=16, epoch=1, verbose=0, **features)
+    predict: Callable[[list[str]], object] = model.predict
+    return predict
 
 
 def script(source: Path, target: Path) -> None:

@@ -1,14 +1,18 @@
 """Scoring in this process. A model remembers words, so each pass gets a fresh one."""
 
+import html
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import median
 
+from profanity_check import predict_prob
+
 from benchmarks import peers
 from benchmarks.measuring import OUR_CORE, PASSES, Bench, Row, against, at_most, on, seconds
-from benchmarks.traffic import records, write_lines
+from benchmarks.traffic import records, write_csv, write_lines
+from examples.servers.worker import write_config
 from models.data import FileOptions
 from models.data.files.reader import open_data
 from worker.bulk import score_file
@@ -25,8 +29,8 @@ def text(bench: Bench) -> Iterator[Row]:
         lines = [text.replace("\n", " ") for text in texts]
         ours, *theirs = _rates(
             len(texts),
-            lambda pipeline, texts=texts: _in_batches(pipeline.model.assess, texts),
-            partial(_in_batches, peers.predict_prob, texts),
+            partial(_assess, texts),
+            partial(_in_batches, predict_prob, texts),
             partial(_in_batches, words, lines),
             partial(_in_batches, subwords, lines),
         )
@@ -43,6 +47,25 @@ def file(bench: Bench) -> Iterator[Row]:
         yield against(f"`score`, {kind}: peer script", 2, *_rates(len(texts), ours, theirs))
 
 
+def inputs(bench: Bench) -> Iterator[Row]:
+    """What other formats and settings cost, on ordinary comments."""
+    texts, target = bench.traffic.kinds["ordinary"], bench.folder / "verdicts.jsonl"
+    paragraphs = {f"<p>{html.escape(text)}</p>": toxic for text, toxic in texts.items()}
+    plain = write_lines(bench.folder / "comments.jsonl", records(texts))
+    tagged = write_lines(bench.folder / "paragraphs.jsonl", records(paragraphs))
+    cases: dict[str, tuple[Path, dict[str, object]]] = {
+        "CSV": (write_csv(bench.folder / "comments.csv", records(texts)), {}),
+        "phrases": (plain, {"phrases": {"blocked": ["the end"], "allowed": ["Moby Dick"]}}),
+        "Markdown": (plain, {"input": {"markup": "markdown"}}),
+        "HTML in every comment": (tagged, {"input": {"markup": "html"}}),
+    }
+    for name, (source, settings) in cases.items():
+        config = write_config(bench.folder / "inputs.toml", settings)
+        ours, theirs = partial(_score, source, target), partial(peers.script, plain, target)
+        rates = _rates(len(texts), ours, theirs, config=config)
+        yield against(f"`score`, {name}: peer script on plain JSON", None, *rates)
+
+
 def one(bench: Bench) -> Iterator[Row]:
     pipeline, texts = _fresh_pipeline(), list(islice(bench.traffic.mixed, 20_000))
 
@@ -51,22 +74,27 @@ def one(bench: Bench) -> Iterator[Row]:
 
     with on(OUR_CORE):
         ours = sum(seconds(verdict, text) for text in texts) / len(texts)
-        theirs = median(seconds(peers.predict_prob, [text]) for text in texts[:200])
+        theirs = median(seconds(predict_prob, [text]) for text in texts[:200])
     row = at_most("One comment to its verdict: alt-profanity-check", 100, ours * 1e6, "µs")
     yield row._replace(peer=f"{theirs / ours:.0f}× {theirs * 1e6:,.0f} µs")
 
 
 def _rates(
-    count: int, ours: Callable[[Pipeline], object], *theirs: Callable[[], object]
+    count: int,
+    ours: Callable[[Pipeline], object],
+    *theirs: Callable[[], object],
+    config: Path | None = None,
 ) -> list[float]:
     """Comments a second: the median of passes in which the contenders take turns."""
     with on(OUR_CORE):
-        passes = [[seconds(ours, _fresh_pipeline()), *map(seconds, theirs)] for _ in range(PASSES)]
+        passes = [
+            [seconds(ours, _fresh_pipeline(config)), *map(seconds, theirs)] for _ in range(PASSES)
+        ]
     return [count / median(times) for times in zip(*passes, strict=True)]
 
 
-def _fresh_pipeline() -> Pipeline:
-    pipeline = load_pipeline(None)
+def _fresh_pipeline(config: Path | None = None) -> Pipeline:
+    pipeline = load_pipeline(config)
     pipeline.warm_up()
     return pipeline
 
@@ -74,6 +102,10 @@ def _fresh_pipeline() -> Pipeline:
 def _in_batches(score: Callable[[list[str]], object], texts: list[str]) -> None:
     for start in range(0, len(texts), peers.BATCH):
         score(texts[start : start + peers.BATCH])
+
+
+def _assess(texts: list[str], pipeline: Pipeline) -> None:
+    _in_batches(pipeline.model.assess, texts)
 
 
 def _score(source: Path, target: Path, pipeline: Pipeline) -> None:

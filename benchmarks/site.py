@@ -38,7 +38,7 @@ class Cost(NamedTuple):
 class Site:
     """Made by `running`."""
 
-    def __init__(self, stack: ExitStack, group: str) -> None:
+    def __init__(self, stack: ExitStack, group: str, publish: str) -> None:
         self.folder = Path(stack.enter_context(TemporaryDirectory()))
         self.broker = stack.enter_context(noida_kafka(self.folder / "kafka"))
         self.broker.create_topics("comments", "flags", "comments.dead", partitions=PARTITIONS)
@@ -51,7 +51,7 @@ class Site:
         self.config = write_config(
             self.folder / "flagline.toml",
             {
-                "kafka": {"bootstrap_servers": [self.broker.address]},
+                "kafka": {"bootstrap_servers": [self.broker.address], "publish": publish},
                 "redis": {"url": self.redis.url},
             },
         )
@@ -104,10 +104,10 @@ def _postpone_saving(broker_pid: int) -> None:
 
 
 @contextmanager
-def running(group: str = "flagline") -> Iterator[Site]:
+def running(group: str = "flagline", publish: str = "flagged") -> Iterator[Site]:
     """Fresh servers, and our worker or the `peer`, which has already published flags."""
     with on(OTHER_CORE), ExitStack() as stack:
-        site = Site(stack, group)
+        site = Site(stack, group, publish)
         greetings = records({"You stupid fucking idiot.": True}, 30)
         site.work_off(value.replace(b'"id":"c', b'"id":"first') for value in greetings)
         yield site

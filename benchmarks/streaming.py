@@ -39,6 +39,14 @@ def worker(bench: Bench) -> Iterator[Row]:
         yield against(f"The worker, {kind}: peer worker", 3, *map(np.median, rates.values()))
 
 
+def everything(bench: Bench) -> Iterator[Row]:
+    rates = []
+    for publish in ("all", "flagged"):
+        with running(publish=publish) as site:
+            rates.append(site.work_off(records(bench.traffic.kinds["ordinary"])).rate)
+    yield against('The worker, `publish = "all"`: only flags', None, *rates)
+
+
 def latency(bench: Bench) -> Iterator[Row]:
     with running() as site:
         delays = _delays(site, list(records(bench.traffic.mixed, 20_000)), rate=1000)

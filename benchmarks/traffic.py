@@ -1,5 +1,6 @@
 """Comments to measure on: distinct texts, a tenth of them toxic, with authors and threads."""
 
+import csv
 import gzip
 import time
 from collections.abc import Iterator, Sequence
@@ -110,4 +111,13 @@ def records(
 def write_lines(path: Path, lines: Iterator[bytes]) -> Path:
     with path.open("wb") as file:
         file.writelines(line + b"\n" for line in lines)
+    return path
+
+
+def write_csv(path: Path, lines: Iterator[bytes]) -> Path:
+    rows = list(map(msgspec.json.decode, lines))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
     return path

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
-import psutil  # type: ignore[import-untyped]
+import psutil
 from rich.table import Table
 from rich.text import Text
 
