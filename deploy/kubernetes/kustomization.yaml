@@ -9,7 +9,7 @@ resources:
 images:
   - name: flagline
     newName: registry.example.com/flagline
-    newTag: 0.1.0
+    newTag: 0.2.0
 
 configMapGenerator:
   - name: flagline
