@@ -46,4 +46,4 @@ def entry_point(function: _Function) -> _Function:
 
 def is_worth_compiling_ahead(entry: Any) -> bool:
     """Whether the cache lacks this entry point, and another process could put it there."""
-    return bool(entry._cache.is_fillable(entry.targetctx.codegen()))
+    return bool(entry._cache.is_fillable())

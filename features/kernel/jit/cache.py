@@ -15,6 +15,7 @@ from typing import Any
 
 import numba
 from numba.core import caching
+from numba.core.registry import cpu_target
 
 _KERNEL = Path(__file__).parents[1]
 
@@ -31,31 +32,6 @@ def say_compiling() -> None:
     )
 
 
-class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
-    """NUMBA_CACHE_DIR, else the package's folder if warm or writable, else the user's cache."""
-
-    def __init__(self, function: Callable[..., Any], file: str) -> None:
-        super().__init__(function, file)
-        source = Path(file)
-        self._stamp = _sources(_KERNEL, "**/*.py") + _sources(source.parent, "*.py")
-        warm = any(source.parent.glob(f"__pycache__/{source.stem}.{function.__name__}-*.nbi"))
-        if numba.config.CACHE_DIR:
-            self._cache_path = caching.UserProvidedCacheLocator(function, file).get_cache_path()
-        elif not warm and not os.access(source.parent, os.W_OK):
-            self._cache_path = caching.UserWideCacheLocator(function, file).get_cache_path()
-
-    def get_source_stamp(self) -> bytes:
-        return self._stamp
-
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
-        return cls(function, file)
-
-
-class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = (_Locator,)
-
-
 class _Files(caching.IndexDataCacheFile):  # type: ignore[misc]
     """What cannot be unpickled is missing. It is damaged, or names a class that has moved."""
 
@@ -68,6 +44,37 @@ class _Files(caching.IndexDataCacheFile):  # type: ignore[misc]
         with suppress(Exception):
             return super()._load_data(name)
         return None
+
+    def is_warm(self) -> bool:
+        """Whether they hold code of these sources, for this processor."""
+        machine = cpu_target.target_context.codegen().magic_tuple()
+        return any(its_machine == machine for _, its_machine, _ in self._load_index())
+
+
+class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """NUMBA_CACHE_DIR, else the package's folder if warm or writable, else the user's cache."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)
+        source = Path(file)
+        self._stamp = _sources(_KERNEL, "**/*.py") + _sources(source.parent, "*.py")
+        indexes = source.parent.glob(f"__pycache__/{source.stem}.{function.__name__}-*.nbi")
+        warm = (_Files(str(index.parent), index.stem, self._stamp).is_warm() for index in indexes)
+        if numba.config.CACHE_DIR:
+            self._cache_path = caching.UserProvidedCacheLocator(function, file).get_cache_path()
+        elif not (os.access(source.parent, os.W_OK) or any(warm)):
+            self._cache_path = caching.UserWideCacheLocator(function, file).get_cache_path()
+
+    def get_source_stamp(self) -> bytes:
+        return self._stamp
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
+        return cls(function, file)
+
+
+class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
 
 
 class Cache(caching.FunctionCache):  # type: ignore[misc]
@@ -88,10 +95,10 @@ class Cache(caching.FunctionCache):  # type: ignore[misc]
         with suppress(OSError):  # with nowhere to write, the next start compiles again
             super().save_overload(signature, result)
 
-    def is_fillable(self, codegen: Any) -> bool:
-        """Whether it has nothing for this processor, and can be written."""
+    def is_fillable(self) -> bool:
+        """Whether it is cold, and can be written."""
         with suppress(OSError):
-            if all(key[1] != codegen.magic_tuple() for key in self._cache_file._load_index()):
+            if not self._cache_file.is_warm():
                 self._impl.locator.ensure_cache_path()
                 return True
         return False

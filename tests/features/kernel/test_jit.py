@@ -54,6 +54,7 @@ def test_a_warm_install_stays_warm_when_read_only_and_notices_changes(start):
     assert start() == (2, True)
     assert start(read_only=True) == (2, False)
     assert start(step=5, read_only=True) == (6, True)
+    assert start(step=5, read_only=True) == (6, False)
 
 
 def test_a_cold_read_only_install_uses_the_users_cache_or_none(start):
