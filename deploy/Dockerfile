@@ -17,8 +17,8 @@ COPY --from=build /opt/flagline /opt/flagline
 # Numba keys its cache by processor. Compiling for the architecture's baseline keeps the cache
 # valid on whichever machine runs the image.
 ENV PATH=/opt/flagline/bin:$PATH NUMBA_CPU_NAME=generic
-# Compiles what the worker needs, then the history of `score`, into the package's folder, where any
-# user can read it.
+# Compiles what the worker needs for the default recipe, then the history of `score`, into the
+# package's folder, where any user can read it.
 RUN python -m worker.delivery.compiling \
     && echo '{"author_id": "a", "text": "You stupid moron."}' | flagline score -
 USER 10001:10001

@@ -40,7 +40,7 @@ class Matches(NamedTuple):
 
 
 class _Patterns(NamedTuple):
-    """Phrases as the hashes of their words, in the order of their first."""
+    """Phrases as the hashes of their words, sorted by the first word's."""
 
     forms: NDArray[np.uint64]
     ends: NDArray[np.int64]

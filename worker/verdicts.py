@@ -71,8 +71,8 @@ class Verdicts:
         flagged: list[int] = self.actions.nonzero()[0].tolist()
         changed = [row for row, c in enumerate(self.comments) if c.version > 1 or c.deleted]
         if self.histories is not None:
-            from_zero = self.histories.from_zero.nonzero()[0].tolist()
-            changed += [row for row in from_zero if self.comments[row].version]
+            from_0 = self.histories.has_version_0.nonzero()[0].tolist()
+            changed += [row for row in from_0 if self.comments[row].version]
         return sorted({*flagged, *changed}) if changed else flagged
 
     def build(self, rows: Rows | None = None) -> list[Verdict]:

@@ -19,7 +19,7 @@ ECHO_REACH = 64
 ECHO_PLACES = 4096
 
 ECHO = np.dtype([("pair", np.uint64), ("time", np.int64)])
-CLASSED = np.dtype([("token", np.int32), ("place", np.int32), ("number", np.int64)])
+CLASSED = np.dtype([("token", np.int32), ("place", np.int32), ("word_class", np.int64)])
 
 
 class Contexts(NamedTuple):
@@ -75,10 +75,10 @@ def _find_classed(words: Words, tokens: Tokens, first: int, out: NDArray[np.void
     """The tokens that have a class. Places are counted so that other sentences are out of reach."""
     count = place = 0
     for at in range(first, len(tokens)):
-        number = words[tokens[at].slot].traits & CLASS
+        word_class = words[tokens[at].slot].traits & CLASS
         place += 1 + _CLASS_REACH * tokens[at].opens
-        out[count].token, out[count].place, out[count].number = at, place, number
-        count += number != 0
+        out[count].token, out[count].place, out[count].word_class = at, place, word_class
+        count += word_class != 0
     return count
 
 
@@ -90,10 +90,10 @@ def _add_classes(layout: Layout, classed: NDArray[np.void], out: Contexts, count
     """
     trail, places = 0, (-_CLASS_REACH, -_CLASS_REACH, -_CLASS_REACH)
     for own in classed:
-        trail = (trail & 0xFFFFFF) << 8 | own.number  # a class in each byte, the token's own lowest
+        trail = (trail & 0xFFFFFF) << 8 | own.word_class  # a class in each byte, the latest lowest
         for back in range(1, 4):
             other, gap = (trail >> 8 * back) & CLASS, own.place - places[back - 1]
-            pair = own.number | other << 8 | (1 + (gap > _NEAR)) << 32
+            pair = own.word_class | other << 8 | (1 + (gap > _NEAR)) << 32
             out.buckets[count] = bucket(layout, mix(PAIR_SEED, pair), False)
             out.tokens[count], count = own.token, count + (gap <= _CLASS_REACH)
             if back > 1:

@@ -42,8 +42,7 @@ class Page:
         self._asides: dict[str, Piece] = {}
 
     def add(self, text: str, start: int, end: int) -> None:
-        if text:
-            self._pieces.append(Piece(text, start, end, self.quote_depth > 0))
+        self._pieces.append(Piece(text, start, end, self.quote_depth > 0))
 
     def add_aside(self, text: str, start: int, end: int) -> None:
         """A tooltip or a picture's description, which must not cut the word that it stands in."""

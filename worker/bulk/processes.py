@@ -97,4 +97,5 @@ def _serve(
     with suppress(EOFError, OSError):
         while True:
             histories, chunk = parent.recv()
-            parent.send((histories and scorer.finish(histories), chunk and scorer.begin(chunk)))
+            output = None if histories is None else scorer.finish(histories)
+            parent.send((output, None if chunk is None else scorer.begin(chunk)))

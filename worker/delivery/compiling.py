@@ -1,4 +1,4 @@
-"""Compiling all that the worker needs. `python -m worker.delivery.compiling` fills the cache."""
+"""Compiling what a worker needs for the default recipe. Run as a module, it fills the cache."""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ from worker.pipeline import Pipeline
 
 
 def compile_apart() -> None:
-    """Have another process fill a cold cache, since one that compiles keeps 100 MB for good.
+    """Have another process fill a cold cache, since one that compiles never frees that memory.
 
     Whatever it fails to leave there is compiled here on first use.
     """

@@ -18,6 +18,8 @@ NO_SUBJECT = 0
 SECONDS_PER_DAY = 86_400
 LAST_DAY = 65_534
 """In the year 2149. Later times share it."""
+VERSION_0 = 1
+"""The bit of version 0 in `Entries.versions`."""
 LATE_VERSIONS = 128
 """The bit that versions from 7 up share. Any copy of one may add the comment's strike."""
 

@@ -40,7 +40,7 @@ class Histories(NamedTuple):
     """
 
     counts: NDArray[np.int64]
-    from_zero: NDArray[np.bool_]
+    has_version_0: NDArray[np.bool_]
     """Whether a receipt has seen a version 0 of the comment, which makes its version 1 an edit."""
 
     @classmethod

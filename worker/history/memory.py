@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.kernel.jit import compiled, entry_point
-from worker.history.entries import LATE_VERSIONS, NO_SUBJECT, Entries, days_of, subject_digests
+from worker.history.entries import (
+    LATE_VERSIONS,
+    NO_SUBJECT,
+    VERSION_0,
+    Entries,
+    days_of,
+    subject_digests,
+)
 from worker.history.ledger import Counts, Histories, Ledger
 from worker.history.table import Table, find, find_or_add, new_table, with_room
 
@@ -85,7 +92,7 @@ def _apply(
                 receipt = _record(state, comments.subjects[row, kind], days[row], comments, row)
                 histories.counts[row, kind, 0] = receipt.comments
                 histories.counts[row, kind, 1] = receipt.flagged
-                histories.from_zero[row] |= receipt.versions & 1 != 0
+                histories.has_version_0[row] |= receipt.versions & VERSION_0 != 0
 
 
 @entry_point

@@ -45,7 +45,7 @@ def test_both_ledgers_give_the_same_histories_and_counts(redis_ledger, steps, wi
             batch = [post(f"{number}.{n}", "a", "b") for n in range(60)] + batch
         ours, theirs = (ledger.record(entries(*batch)) for ledger in (redis, memory))
         assert ours.counts.tolist() == theirs.counts.tolist()
-        assert ours.from_zero.tolist() == theirs.from_zero.tolist()
+        assert ours.has_version_0.tolist() == theirs.has_version_0.tolist()
     for kind in ("author", "thread"):
         for query in [(kind, name, NOON + days * DAY) for name in NAMES for days in (-6, 0, 2)]:
             assert redis.counts(*query) == memory.counts(*query)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.history.entries import Entries, days_of
+from worker.history.entries import VERSION_0, Entries, days_of
 from worker.history.ledger import Histories
 
 _ENTRY = np.dtype(
@@ -79,7 +79,8 @@ def unpack_histories(replies: Sequence[bytes], request: Request, size: int) -> H
     comments, flagged = histories.counts.reshape(-1, 2).T
     comments[request.cells] = receipts["comments"] >> 8
     flagged[request.cells] = receipts["flagged"] >> 8
-    histories.from_zero[request.cells[receipts["versions"] & 1 != 0] >> 1] = True
+    rows = request.cells >> 1
+    histories.has_version_0[rows[receipts["versions"] & VERSION_0 != 0]] = True
     return histories
 
 
