@@ -112,24 +112,42 @@ def _fits(patterns: _Patterns, number: int, words: Words, tokens: Tokens, first:
     return not (allowed and shared)
 
 
+@compiled
+def _add_hits(
+    patterns: _Patterns,
+    group: int,
+    words: Words,
+    tokens: Tokens,
+    first: int,
+    text: int,
+    out: NDArray[np.int64],
+    count: int,
+) -> int:
+    """Those of a group's phrases that begin at the token `first`. Gives the new count."""
+    for number in range(patterns.groups[group], patterns.groups[group + 1]):
+        if _fits(patterns, number, words, tokens, first):
+            if count < len(out):
+                last = first + patterns.ends[number + 1] - patterns.ends[number] - 1
+                out[count, 0], out[count, 1] = text, number
+                out[count, 2], out[count, 3] = tokens[first].start, tokens[last].end
+            count += 1
+    return count
+
+
 @entry_point
 def find_phrases(
     patterns: _Patterns, words: Words, reading: Reading, out: NDArray[np.int64]
 ) -> int:
     """Count the hits, and write (text, phrase, start, end) for as many as there is room for."""
-    count = 0
+    count, groups = 0, len(patterns.groups) - 1
     for text in range(len(reading.token_ends) - 1):
         tokens = reading.tokens[reading.token_ends[text] : reading.token_ends[text + 1]]
         for at in range(len(tokens)):
-            word, tried = words[tokens[at].slot], -1
-            for first in (min(word.form, word.word), max(word.form, word.word)):
-                group = below(first, len(patterns.groups) - 1)
-                for number in range(patterns.groups[group], patterns.groups[group + 1]):
-                    if group != tried and _fits(patterns, number, words, tokens, at):
-                        if count < len(out):
-                            last = at + patterns.ends[number + 1] - patterns.ends[number] - 1
-                            out[count, 0], out[count, 1] = text, number
-                            out[count, 2], out[count, 3] = tokens[at].start, tokens[last].end
-                        count += 1
-                tried = group
+            word = words[tokens[at].slot]
+            written, meant = below(word.form, groups), below(word.word, groups)
+            count = _add_hits(patterns, min(written, meant), words, tokens, at, text, out, count)
+            if written != meant:
+                count = _add_hits(
+                    patterns, max(written, meant), words, tokens, at, text, out, count
+                )
     return count

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from features.kernel.buckets import GRAM_SEED, Buckets, Layout, add_copies, bucket
 from features.kernel.context import Contexts
-from features.kernel.hashing import Chars, mix
+from features.kernel.hashing import Chars, hash_chars
 from features.kernel.jit import compiled, entry_point
 from features.kernel.walk import Reading
 from features.kernel.words.spelling import copy
@@ -33,9 +33,7 @@ def _add_crossing(
 ) -> int:
     """The n-grams of `line` that have the space at `gap` strictly inside them."""
     for start in range(max(0, gap - length + 2), min(gap, len(line) - length + 1)):
-        hashed = GRAM_SEED
-        for char in line[start : start + length]:
-            hashed = mix(hashed, char)
+        hashed = hash_chars(GRAM_SEED, line[start : start + length])
         out[count] = bucket(layout, hashed, foreign)
         count += 1
     return count

@@ -81,12 +81,19 @@ def find_disguised(dictionary: Dictionary, word: Chars) -> int:
 
 
 @compiled
+def _shared_start(word: Chars, wanted: Chars) -> int:
+    """How many letters both begin with."""
+    size = 0
+    while size < min(len(word), len(wanted)) and word[size] == wanted[size]:
+        size += 1
+    return size
+
+
+@compiled
 def _one_slip(word: Chars, wanted: Chars) -> bool:
     """One letter is missing or added, two are swapped, or a vowel is another."""
     shortest = min(len(word), len(wanted))
-    head = tail = 0
-    while head < shortest and word[head] == wanted[head]:
-        head += 1
+    head, tail = _shared_start(word, wanted), 0
     while head + tail < shortest and word[len(word) - 1 - tail] == wanted[len(wanted) - 1 - tail]:
         tail += 1
     ours, theirs = len(word) - head - tail, len(wanted) - head - tail
@@ -126,14 +133,6 @@ def find_misspelled(dictionary: Dictionary, word: Chars) -> int:
 
 
 @compiled
-def _starts_with(word: Chars, wanted: Chars) -> bool:
-    size = 0
-    while size < min(len(word), len(wanted)) and word[size] == wanted[size]:
-        size += 1
-    return size == len(wanted)
-
-
-@compiled
 def holds_target(dictionary: Dictionary, word: Chars) -> bool:
     """In a masked word, only a target that has all of its letters, or all but one, counts."""
     letters, masked = letter_set(word), _is_masked(word)
@@ -144,7 +143,8 @@ def holds_target(dictionary: Dictionary, word: Chars) -> bool:
             for number in _starting_like(dictionary, word[start]):
                 theirs = dictionary.targets[number].letters
                 fits = not theirs & ~letters and not (masked and _several(letters & ~theirs))
-                if fits and _starts_with(word[start:], target(dictionary, number)):
+                wanted = target(dictionary, number)
+                if fits and _shared_start(word[start:], wanted) == len(wanted):
                     return True
     return False
 
