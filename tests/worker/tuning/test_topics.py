@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from examples.servers.worker import write_config
 from tests.fixtures.forum import forum_rows, write_rows
 from tests.fixtures.kafka import kafka_section
 
@@ -13,12 +14,8 @@ def topics(broker, tmp_path_factory):
     values = [json.dumps(row).encode() for row in rows]
     broker.send(kafka["comments_topic"], values)
     broker.send(kafka["decisions_topic"], values[:100])
-    lines = [
-        f"kafka.{key} = {json.dumps(value)}" for key, value in kafka.items() if key != "client"
-    ]
-    lines += [f"kafka.client.{key} = {json.dumps(value)}" for key, value in broker.client.items()]
-    (folder / "flagline.toml").write_text("\n".join(lines))
-    return folder / "flagline.toml", write_rows(folder / "rows.jsonl", rows)
+    config = write_config(folder / "flagline.toml", {"kafka": kafka})
+    return config, write_rows(folder / "rows.jsonl", rows)
 
 
 @pytest.mark.parametrize("goal", [("--best", "kappa"), ("--budget", 5)])
