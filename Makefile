@@ -31,10 +31,10 @@ bench: .venv/with-bench  ## speed and memory beside the peers
 	$(BIN)/python -m benchmarks $(NEEDS_DATA)
 
 model: .venv/with-rebuild  ## train the default model
-	$(BIN)/python -m models.default build $(NEEDS_DATA)
+	$(BIN)/python -m models.shipped.build build $(NEEDS_DATA)
 
 figures: .venv/with-rebuild  ## the model card's figures
-	$(BIN)/python -m models.default figures $(NEEDS_DATA)
+	$(BIN)/python -m models.shipped.build figures $(NEEDS_DATA)
 
 results: .venv/with-dev  ## docs/results.md
 	$(BIN)/python -m benchmarks.published $(NEEDS_DATA)

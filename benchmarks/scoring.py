@@ -13,10 +13,10 @@ from benchmarks import peers
 from benchmarks.measuring import OUR_CORE, PASSES, Bench, Row, against, at_most, on, seconds
 from benchmarks.traffic import records, write_csv, write_lines
 from examples.servers.worker import write_config
-from models.data import FileOptions
-from models.data.files.reader import open_data
-from worker.bulk import score_file
+from worker.inputs import FileOptions
+from worker.inputs.files.reader import open_data
 from worker.messages.comments import Comment
+from worker.offline.score import score_file
 from worker.pipeline import Pipeline, load_pipeline
 
 

@@ -19,7 +19,7 @@ COPY --from=build /opt/flagline /opt/flagline
 ENV PATH=/opt/flagline/bin:$PATH NUMBA_CPU_NAME=generic
 # Compiles what the worker needs for the default recipe, then the history of `score`, into the
 # package's folder, where any user can read it.
-RUN python -m worker.delivery.compiling \
+RUN python -m worker.stream.compiling \
     && echo '{"author_id": "a", "text": "You stupid moron."}' | flagline score -
 USER 10001:10001
 ENTRYPOINT ["flagline"]

@@ -20,8 +20,8 @@ from examples.servers.kafka import Broker, noida_kafka
 from examples.servers.redis import RedisServer
 from examples.servers.worker import WorkerProcess, write_config
 from features.errors import FlaglineError
-from models.data import BadRow, FileOptions, read_comments
 from worker.config.kafka import KafkaConfig
+from worker.inputs import BadRow, FileOptions, read_comments
 from worker.messages.comments import MAX_RECORD_BYTES, Comment
 from worker.messages.verdicts import Verdict
 from worker.output.terminal import console, note, printable, progress

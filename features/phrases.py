@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.cutting.tokens import Tokens
-from features.kernel.hashing import below
-from features.kernel.jit import compiled, entry_point
-from features.kernel.walk import Reading
-from features.kernel.words.vocabulary import Words
+from features.compile import compiled, entry_point
 from features.markup.rendered import Span
-from features.reader import Reader
+from features.text.cutting.tokens import Tokens
+from features.text.hashing import below
+from features.text.reader import Reader
+from features.text.walk import Reading
+from features.text.words.vocabulary import Words
 
 _SPARE_BITS = 5  # so that nearly every word of a text meets an empty group
 

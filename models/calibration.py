@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.jit import entry_point
-from features.kernel.lanes import Table
+from features.compile import entry_point
+from features.compile.lanes import Table
 
 _STRAIGHT = 5.0
 

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.errors import FlaglineError
-from features.kernel.buckets import REGIONS
-from features.kernel.words.alphabet import CODE_POINTS, FOLDED_PLANES
-from models.model import Model, content_hash
+from features.text.buckets import REGIONS
+from features.text.words.alphabet import CODE_POINTS, FOLDED_PLANES
+from models.linear.model import Model, content_hash
 
 FORMAT_VERSION = 1
 LARGEST = 1 << 30
 """Bytes, unpacked."""
-DEFAULT_MODEL = Path(__file__).with_name("default") / "default.flagline"
+DEFAULT_MODEL = Path(__file__).with_name("shipped") / "default.flagline"
 
 _HEADER = "flagline"
 _ZIP_MAGIC = b"PK\x03\x04"
@@ -76,7 +76,7 @@ def load_model(path: Path | None = None) -> Model:
             f"the model {path} is truncated or damaged ({error}); copy or train it again"
         ) from error
     if model.recipe.memory.resources:
-        from features.filters.resources import check_resources
+        from models.papers.filters.resources import check_resources
 
         check_resources(model.recipe)
     vars(model)["id"] = checksum  # as it was saved, whatever defaults later releases add

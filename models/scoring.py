@@ -7,12 +7,12 @@ from functools import lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.lanes import Table
+from features.compile.lanes import Table
 from features.markup import Markup, render
 from features.markup.rendered import Rendered, Span, blank
 from features.phrases import Matches, PhraseHit, PhraseMatcher, Phrases
-from models.scorer import Scorer
-from models.spans import find_spans, merge
+from models.linear.spans import find_spans, merge
+from models.linear.weights import Scorer
 
 Scores = NDArray[np.float64]
 _KEPT_MATCHERS = 1024

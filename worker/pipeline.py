@@ -5,13 +5,13 @@ from pathlib import Path
 from time import perf_counter
 
 from models.file import load_model
-from models.model import Model
+from models.linear.model import Model
 from worker.config import Config, load_config
 from worker.history.entries import Entries
 from worker.history.ledger import Histories, Ledger
 from worker.messages.comments import Comment
 from worker.messages.verdicts import REVIEW
-from worker.policy import Policy, Scored
+from worker.rules import Policy, Scored
 from worker.verdicts import Verdicts
 
 

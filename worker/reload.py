@@ -8,7 +8,7 @@ import structlog
 
 from features.errors import FlaglineError
 from models.file import load_model
-from models.model import Model
+from models.linear.model import Model
 from worker.config import Config, load_config
 from worker.pipeline import Pipeline
 

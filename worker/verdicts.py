@@ -22,7 +22,7 @@ from worker.messages.verdicts import (
     encode,
     encode_lines,
 )
-from worker.policy import Policy, Scored
+from worker.rules import Policy, Scored
 
 Rows = Sequence[int] | NDArray[np.intp]
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from models.evaluation.intervals import Estimate
-from worker.comparison.display import gain
+from models.metrics.intervals import Estimate
+from worker.offline.compare.display import gain
 
 Figures = dict[str, Any]
 

@@ -7,18 +7,18 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.sparse import csr_array
 
-from features.kernel.lanes import Table
+from features.compile.lanes import Table
 from features.markup import Markup
-from features.recipes.loading import load_recipe
-from models.data import FileOptions, read_examples
-from models.documents.vectors import Factors
 from models.examples import Examples
-from models.study.comparison import compare
-from models.study.method import Method
-from models.study.plans import Entry
-from models.training.documents import DocumentLearner
+from models.papers.documents.learner import DocumentLearner
+from models.papers.documents.vectors import Factors
+from models.papers.presets.loading import load_recipe
+from models.papers.study.comparison import compare
+from models.papers.study.method import Method
+from models.papers.study.plans import Entry
 from models.training.fitting import Training, fit
 from models.training.learner import Prior
+from worker.inputs import FileOptions, read_examples
 
 
 def leaked_figures(file: Path, bad_words: Path, share: float, folds: int) -> dict[str, object]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.published.commands import Commands, Figures, accuracy, difference, effect, table
 from benchmarks.published.leak import leaked_figures
-from models.default.corpora import read
+from models.shipped.build.corpora import read
 
 INTRODUCTION = """\
 # Published methods: their figures and ours

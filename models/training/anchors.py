@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.markup.rendered import blank
-from models.model import Model
+from models.linear.model import Model
 from models.scoring import Scores
 
 COST = 9.0

@@ -10,7 +10,7 @@ from features.markup import Markup, render
 from features.recipe import Recipe
 from models.examples import Examples
 from models.labels import LABELS
-from models.model import Model, Weights
+from models.linear.model import Model, Weights
 from models.progress import Progress, StageProgress
 from models.scoring import Scores
 from models.training.job import Job, MakeLearner, recipe_learner

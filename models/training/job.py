@@ -8,17 +8,17 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.lanes import LANES, Table
+from features.compile.lanes import LANES, Table
 from models.calibration import Calibration
 from models.labels import LABELS
-from models.model import Model
+from models.linear.model import Model
 from models.progress import StageProgress
 from models.training import anchors
 from models.training.learner import Learner, Prior, lanes
 from models.training.platt import recalibrate
 
 if TYPE_CHECKING:
-    from models.training.documents import DocumentLearner
+    from models.papers.documents.learner import DocumentLearner
 
 MakeLearner = Callable[[Any, list[str], list[int], StageProgress], "Learner | DocumentLearner"]
 """Takes the starting model's scorer, the texts and their communities."""
@@ -33,7 +33,7 @@ def recipe_learner(
     scorer: Any, texts: list[str], communities: list[int], progress: StageProgress
 ) -> "Learner | DocumentLearner":
     if scorer.reader.recipe.whole_documents:
-        from models.training.documents import DocumentLearner
+        from models.papers.documents.learner import DocumentLearner
 
         return DocumentLearner(scorer, texts, communities, progress)
     return Learner(scorer.reader, texts, communities, progress)

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from features.kernel.buckets import RESERVED
-from features.kernel.lanes import LANES, Table
-from features.reader import Reader
-from features.rows import RowBuilder, compact
-from models.pooling import MASS
+from features.compile.lanes import LANES, Table
+from features.text.buckets import RESERVED
+from features.text.reader import Reader
+from features.text.rows import RowBuilder, compact
+from models.linear.pooling import MASS
 from models.progress import StageProgress
 from models.training.sgd import fit_map
 

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from features.kernel.lanes import Table
+from features.compile.lanes import Table
 from models.training.platt import log_losses
 
 _Vector = NDArray[np.floating]

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from features.kernel.jit import compiled, entry_point
-from features.kernel.lanes import LANES, Table, load, spread, store
+from features.compile import compiled, entry_point
+from features.compile.lanes import LANES, Table, load, spread, store
 from models.progress import StageProgress
 
 _NEWTON_STEPS = 8

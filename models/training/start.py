@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from features.compile.lanes import LANES
 from features.errors import FlaglineError
-from features.kernel.lanes import LANES
-from features.reader import Reader
 from features.recipe import Recipe
-from features.recipes.word_lists import read_word_list
+from features.text.reader import Reader
 from models.calibration import Calibration
 from models.examples import Examples
 from models.file import load_model
 from models.labels import LABELS, Threshold
-from models.model import Model, Weights
+from models.linear.model import Model, Weights
+from models.papers.presets.word_lists import read_word_list
 
 FEWEST_ROWS = 10
 FEWEST_OF_EACH = 5
@@ -29,7 +29,7 @@ _NEW_THRESHOLDS = dict.fromkeys(LABELS, Threshold(0.9, None)) | {"toxic": Thresh
 def blank_model(recipe: Recipe, texts: Sequence[str] = ()) -> Model:
     """A model with no weights and no scores, which normalises text as the shipped one does."""
     if recipe.rewrites:
-        from features.filters.memory import memorise
+        from models.papers.filters.memory import memorise
 
         recipe = memorise(recipe, texts)
     shipped = _with_bad_words(load_model(), recipe.bad_words)

@@ -68,9 +68,9 @@ def test_compose_is_valid_and_its_services_fit_together(tool, config_under):
     worker, http = (config_under(EXAMPLE, services[s]["environment"]) for s in ("worker", "http"))
 
     created = re.findall(r"--topic (\S+)", services["topics"]["command"][0])
-    assert set(created) == set(worker.kafka.topics.values())
-    assert http.kafka.decisions_topic == worker.kafka.decisions_topic
-    (address,) = worker.kafka.bootstrap_servers
+    assert set(created) == set(worker.stream.kafka.topics.values())
+    assert http.kafka.decisions_topic == worker.stream.kafka.decisions_topic
+    (address,) = worker.stream.kafka.bootstrap_servers
     assert address in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     for name, port in [("worker", worker.monitoring.port), ("http", http.serve.port)]:
         assert f":{port}{READY_PATH}" in services[name]["healthcheck"]["test"][-1]

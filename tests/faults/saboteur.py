@@ -10,11 +10,11 @@ import threading
 from functools import partial
 
 from worker.cli.main import main
-from worker.delivery import loop
-from worker.delivery.inbox import Inbox
-from worker.delivery.outbox import Outbox
 from worker.history.redis.ledger import RedisLedger
 from worker.pipeline import Pipeline
+from worker.stream import loop
+from worker.stream.inbox import Inbox
+from worker.stream.outbox import Outbox
 from worker.verdicts import Verdicts
 
 # Each is the call that comes next.

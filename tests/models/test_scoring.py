@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from features.kernel.lanes import LANES
+from features.compile.lanes import LANES
 from features.phrases import PhraseHit, Phrases
-from features.rows import RowBuilder
+from features.text.rows import RowBuilder
 
 INSULT = "You are a stupid idiot."
 FRIENDLY = (

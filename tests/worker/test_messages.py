@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.data.comment import MAX_DEPTH
 from worker.config.input import FieldsConfig, InputConfig
+from worker.inputs.comment import MAX_DEPTH
 from worker.messages.comments import (
     MAX_ID_CHARS,
     MAX_RECORD_BYTES,

@@ -6,8 +6,8 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from models.explanation import Feature
 from models.labels import Threshold
+from models.linear.explanation import Feature
 from worker.messages.verdicts import Verdict
 from worker.output.terminal import printable
 

@@ -9,8 +9,8 @@ from features.errors import FlaglineError
 
 if TYPE_CHECKING:
     from features.recipe import Recipe
-    from models.model import Model
-    from models.study.method import Method
+    from models.linear.model import Model
+    from models.papers.study.method import Method
 
 FromOption = Annotated[
     str | None,
@@ -36,8 +36,8 @@ class Start(NamedTuple):
 
 
 def load_start(source: str | None, recipe: str | None, bad_words: Path | None) -> Start:
-    from features.recipes.loading import load_recipe
     from models.file import load_model
+    from models.papers.presets.loading import load_recipe
     from models.training.start import shipped_prior
 
     source = source or ("scratch" if recipe else "default")
@@ -54,8 +54,8 @@ def load_start(source: str | None, recipe: str | None, bad_words: Path | None) -
 
 def load_method(source: str | None, recipe: str | None, bad_words: Path | None) -> "Method":
     """As `load_start`, but a recipe may have [study] options, since no model will be saved."""
-    from features.recipes.settings import read_settings
-    from models.study.method import Method
+    from models.papers.presets.settings import read_settings
+    from models.papers.study.method import Method
 
     if recipe and source in (None, "scratch"):
         return Method.of(read_settings(recipe), bad_words)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from xxhash import xxh3_64_intdigest
 
-from models.data.comment import Comment
+from worker.inputs.comment import Comment
 
 NO_SUBJECT = 0
 SECONDS_PER_DAY = 86_400

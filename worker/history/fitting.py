@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from models.evaluation.intervals import Estimate, auc_gain
 from models.examples import Examples
+from models.metrics.intervals import Estimate, auc_gain
 from worker.history.entries import Entries
 from worker.history.evidence import SUBJECTS, Floats, log_odds, strike_signals, with_history
 from worker.history.memory import MemoryLedger

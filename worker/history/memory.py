@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.jit import compiled, entry_point
+from features.compile import compiled, entry_point
 from worker.history.entries import (
     LATE_VERSIONS,
     NO_SUBJECT,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from features.kernel.jit import compiled, entry_point
+from features.compile import compiled, entry_point
 
 ABSENT = 0
 """The number of a row that stays all zeros, so that a missing key reads as zero counts."""

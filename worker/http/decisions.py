@@ -40,14 +40,14 @@ class DecisionsTopic:
 
     def close(self) -> None:
         if self._producer is not None:
-            from worker.kafka.clients import close_producer
+            from worker.stream.kafka.clients import close_producer
 
             close_producer(self._producer)  # whatever is still unsent was answered with a 503
 
     def _deliver(self, key: bytes, value: bytes) -> None:
         from kafka.errors import KafkaError
 
-        from worker.kafka.clients import open_producer
+        from worker.stream.kafka.clients import open_producer
 
         topic = self._config.decisions_topic
         try:

@@ -7,11 +7,11 @@ from typing import cast
 
 import msgspec
 
-from models.data.comment import RejectedError
-from models.data.decoding import decode_leniently
 from worker.config.input import InputConfig
 from worker.http.judge import Judge
 from worker.http.replies import RefusalError
+from worker.inputs.comment import RejectedError
+from worker.inputs.decoding import decode_leniently
 from worker.messages.comments import Comment, Parser, Rejection
 from worker.messages.verdicts import Verdict
 

@@ -15,7 +15,7 @@ from features.errors import FlaglineError
 from worker.config.serve import ServeConfig
 from worker.http.access import is_loopback
 from worker.http.app import create_app
-from worker.logs import configure_logging
+from worker.monitoring.logs import configure_logging
 from worker.reload import Reloader
 
 _OFFER_OF_HTTP2 = re.compile(rb"\r\nupgrade: *h2c(?=\r\n|$)", re.IGNORECASE)

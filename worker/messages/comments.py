@@ -1,6 +1,7 @@
 """What comes in: comments, from records laid out as the config says."""
 
-from models.data.comment import (
+from worker.config.input import InputConfig
+from worker.inputs.comment import (
     MAX_ID_CHARS,
     MAX_RECORD_BYTES,
     MAX_TEXT_CHARS,
@@ -9,8 +10,7 @@ from models.data.comment import (
     Comment,
     Rejection,
 )
-from models.data.records import RecordParser
-from worker.config.input import InputConfig
+from worker.inputs.records import RecordParser
 
 __all__ = [
     "MAX_ID_CHARS",

@@ -5,9 +5,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from features.errors import FlaglineError
-from models.data import FileOptions, read_examples
 from models.examples import Examples
 from models.training.fitting import fit
+from worker.inputs import FileOptions, read_examples
 
 EVERYDAY = (
     "the map round team was good late tonight we should try again north gate open new".split()

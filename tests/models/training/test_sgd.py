@@ -5,7 +5,7 @@ from scipy.sparse import random_array
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from features.kernel.lanes import LANES
+from features.compile.lanes import LANES
 from models.training.sgd import fit_map
 
 VARIANCES = np.array([0.01, 0.1, 0.3, 1, 3, 10, 30, 100], np.float32)

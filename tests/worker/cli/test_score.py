@@ -8,10 +8,10 @@ import sys
 import psutil
 import pytest
 
-from models.data.files import source
-from worker.bulk import processes
 from worker.history.memory import MemoryLedger
+from worker.inputs.files import source
 from worker.messages.comments import Parser
+from worker.offline.score import processes
 from worker.pipeline import load_pipeline
 
 TEXTS = ["Thanks, that helped.", "You are a stupid moron.", "Ça va très bien \N{SUNFLOWER}"]

@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command()
 def check(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     """Try the config, model, codecs, Kafka and Redis, and say how to mend what fails."""
-    from worker.preflight import run_checks
+    from worker.stream.check import run_checks
 
     findings = []
     for finding in run_checks(config):

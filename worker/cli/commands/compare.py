@@ -50,12 +50,12 @@ def compare(
     date_order: options.DateOrder = None,
 ) -> None:
     """Find out which recipes, and which of their steps, help on your comments."""
-    from models.data import read_examples
-    from models.study import comparison
-    from worker.comparison.display import comparison_tables
-    from worker.comparison.request import Request
+    from models.papers.study import comparison
     from worker.config import load_config
-    from worker.evaluation.judging import labelled
+    from worker.inputs import read_examples
+    from worker.offline.compare.display import comparison_tables
+    from worker.offline.compare.request import Request
+    from worker.offline.evaluate.judging import labelled
     from worker.output.files import check_output
     from worker.output.tables import print_json, print_tables
 
@@ -76,6 +76,6 @@ def compare(
     else:
         print_tables(comparison_tables(results, folds))
     if report:
-        from worker.comparison.report import write_report
+        from worker.offline.compare.report import write_report
 
         write_report(report, results, folds, ", ".join(file.name for file in files))

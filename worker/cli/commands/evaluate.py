@@ -46,15 +46,15 @@ def evaluate(
     if not folds and (source or recipe or bad_words or best):
         raise FlaglineError("--from, --recipe, --bad-words and --best need --folds.")
 
-    from models.data import read_examples
     from models.file import load_model
     from worker.config import load_config
-    from worker.evaluation import judging, summary
-    from worker.evaluation.display import evaluation_tables
+    from worker.inputs import read_examples
+    from worker.offline.evaluate import judging, summary
+    from worker.offline.evaluate.display import evaluation_tables
+    from worker.offline.tune.knob import Knob
     from worker.output.files import check_output
     from worker.output.tables import print_json, print_tables
     from worker.pipeline import Pipeline
-    from worker.tuning.knob import Knob
 
     settings = load_config(config)
     if report:
@@ -77,7 +77,7 @@ def evaluate(
         update("Measuring", None)
         evaluation = summary.evaluate(outcomes)
         if report:
-            from worker.report import write_report
+            from worker.offline.report import write_report
 
             update("Writing the report", None)
             write_report(report, outcomes, evaluation, ", ".join(file.name for file in files))

@@ -25,7 +25,7 @@ def explain(
     """Show a comment's scores, its offending words and the features that weighed most."""
     import msgspec
 
-    from models.explanation import weigh
+    from models.linear.explanation import weigh
     from worker.cli.explanation import describe
     from worker.config.input import InputConfig
     from worker.messages.comments import Parser, Rejection

@@ -20,11 +20,11 @@ def redrive(
     as_json: JsonOption = False,
 ) -> None:
     """Run dead letters through the pipeline again, after a fix."""
-    from worker.delivery import redrive as letters
-    from worker.delivery.waiting import Stopped, stop_on_signals
-    from worker.kafka.clients import quieten_library
-    from worker.logs import configure_logging
+    from worker.monitoring.logs import configure_logging
     from worker.pipeline import load_pipeline
+    from worker.stream import redrive as letters
+    from worker.stream.kafka.clients import quieten_library
+    from worker.stream.waiting import Stopped, stop_on_signals
 
     pipeline = load_pipeline(config)
     configure_logging(pipeline.config.log)

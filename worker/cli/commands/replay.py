@@ -37,13 +37,13 @@ def replay(
     if changes and not against:
         raise FlaglineError("--changes needs --against.")
 
-    from worker.evaluation.display import evaluation_tables
+    from worker.offline.evaluate.display import evaluation_tables
+    from worker.offline.replay.changes import load_rival
+    from worker.offline.replay.results import run_replay
+    from worker.offline.replay.session import Replay
     from worker.output.files import check_output, writing
     from worker.output.tables import print_json, print_tables
     from worker.pipeline import load_pipeline
-    from worker.replay.changes import load_rival
-    from worker.replay.results import run_replay
-    from worker.replay.session import Replay
 
     outputs = [path for path in (report, verdicts, changes) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
@@ -64,7 +64,7 @@ def replay(
         results = run_replay(topic, pipelines, update, verdicts_to, changes_to)
         tables = results.tables(names)
     if report:
-        from worker.report import write_report
+        from worker.offline.report import write_report
 
         title = f"Replay of {ours.config.kafka.comments_topic}"
         write_report(report, results.outcomes, results.evaluation, title, tables)

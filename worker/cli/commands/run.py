@@ -20,9 +20,9 @@ def run(
     ] = False,
 ) -> None:
     """Read comments from Kafka and publish flags, until stopped."""
-    from worker.delivery.waiting import stop_on_signals
+    from worker.stream.waiting import stop_on_signals
 
     with stop_on_signals() as stop:  # first, since the imports below take a second
-        from worker.delivery.service import run_worker
+        from worker.stream.service import run_worker
 
         run_worker(config, stop, until_caught_up=until_caught_up)

@@ -39,8 +39,8 @@ def score(
 
     Bad rows are reported on stderr and the others scored; the exit status is then 1.
     """
-    from models.data.files.reader import open_data
-    from worker.bulk import score_file
+    from worker.inputs.files.reader import open_data
+    from worker.offline.score import score_file
     from worker.pipeline import load_pipeline
 
     pipeline = load_pipeline(config, model)

@@ -41,12 +41,12 @@ def train(
     if (since or until) and not decisions:
         raise FlaglineError("--since and --until are for the decisions topic. Add --decisions.")
 
-    from models.data import merge_repeats, read_examples
     from models.examples import Examples
     from models.file import load_model, save_model
     from models.training.fitting import fit
     from worker.config import load_config
-    from worker.evaluation.adaptation import review_training
+    from worker.inputs import merge_repeats, read_examples
+    from worker.offline.evaluate.adaptation import review_training
     from worker.output.files import check_output
     from worker.output.tables import print_json, print_tables
 
@@ -57,7 +57,7 @@ def train(
     with progress("Reading") as update:
         parts, notes = [read_examples(files, reading)] if files else [], list[str]()
         if decisions:
-            from worker.replay.decisions import read_decisions
+            from worker.offline.replay.decisions import read_decisions
 
             decided, notes = read_decisions(settings, since, until, update)
             parts.append(decided)

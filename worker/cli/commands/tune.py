@@ -12,8 +12,8 @@ from worker.cli import options, ranges
 from worker.output.terminal import note, progress, write_results
 
 if TYPE_CHECKING:
-    from worker.tuning.goals import Goal
-    from worker.tuning.search import Tuning
+    from worker.offline.tune.goals import Goal
+    from worker.offline.tune.search import Tuning
 
 app = typer.Typer()
 
@@ -79,12 +79,12 @@ def tune(
     if not files and not config:
         raise FlaglineError("give files of comments, or a --config whose topic to replay.")
 
-    from models.data import read_examples
-    from worker.evaluation.judging import judge_examples
-    from worker.evaluation.summary import LISTED_COMMUNITIES
+    from worker.inputs import read_examples
+    from worker.offline.evaluate.judging import judge_examples
+    from worker.offline.evaluate.summary import LISTED_COMMUNITIES
+    from worker.offline.tune import search
+    from worker.offline.tune.knob import Knob
     from worker.pipeline import load_pipeline
-    from worker.tuning import search
-    from worker.tuning.knob import Knob
 
     pipeline = load_pipeline(config, model)
     reading = options.file_options(text_column, label_column, encoding, date_order, pipeline.config)
@@ -93,7 +93,7 @@ def tune(
             examples = read_examples(files, reading, need_label=goal.needs_labels)
             run = partial(judge_examples, examples=examples, progress=update)
         else:
-            from worker.replay.session import Replay
+            from worker.offline.replay.session import Replay
 
             topic = stack.enter_context(Replay(pipeline.config, since, until, labels, reading))
             run = partial(topic.outcomes, progress=update)
@@ -120,7 +120,7 @@ def _one_goal(
     best: Literal["f1", "kappa"] | None,
     budget: float | None,
 ) -> "Goal":
-    from worker.tuning.goals import Goal
+    from worker.offline.tune.goals import Goal
 
     targets = [
         Goal("precision", precision),
@@ -137,8 +137,8 @@ def _one_goal(
 
 
 def _print(tunings: "list[Tuning]", as_json: bool, per_community: bool) -> None:
+    from worker.offline.tune import display
     from worker.output.tables import print_json
-    from worker.tuning import display
 
     if not as_json:
         write_results("\n".join(map(display.as_toml, tunings)).encode())  # TOML is always UTF-8

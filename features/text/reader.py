@@ -1,0 +1,192 @@
+"""The one way from texts to features: it owns the kernel's buffers and feeds it in chunks."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from features.recipe import Recipe
+from features.text.buckets import (
+    BAD_CLASS_COUNT,
+    REGIONS,
+    RESERVED,
+    Buckets,
+    Layout,
+    word_buckets,
+)
+from features.text.context import CLASS_FEATURES, CLASSED, ECHO, ECHO_PLACES, Contexts
+from features.text.cutting.runs import Runs
+from features.text.cutting.source import new_salts, pad
+from features.text.cutting.tokens import TOKEN
+from features.text.language import SPARE_VOTES
+from features.text.lexicon import Lexicon
+from features.text.walk import Reading, Scratch, walk
+from features.text.words.alphabet import LONGEST_FOLD, Alphabet
+from features.text.words.dictionary import LONGEST_DISGUISE
+from features.text.words.vocabulary import (
+    SLOTS_PER_CHAR,
+    SPELLING_PER_CHAR,
+    WORD,
+    Vocabulary,
+    Words,
+)
+
+_CHUNK = 1 << 16  # characters read at once, so that a chunk's tokens stay in the processor's cache
+_KEPT_SLOTS = 1 << 17  # the vocabulary starts afresh when it has grown past this
+_KEPT_SPELLING = 1 << 20
+
+
+class Reader:
+    """Not thread-safe. Memory is bounded by the vocabulary's size and the longest text."""
+
+    def __init__(self, recipe: Recipe, alphabet: Alphabet, lexicon: Lexicon) -> None:
+        self.recipe, self.alphabet, self.lexicon = recipe, alphabet, lexicon
+        self.layout = Layout(
+            region=1 << recipe.bits,
+            char_lengths=sum(1 << length for length in set(recipe.char_ngrams)),
+            word_ngrams=recipe.word_ngrams,
+            classes=recipe.classes,
+            languages=recipe.languages,
+        )
+        self.generation = 0
+        """Changes whenever slots get new meanings."""
+        self._salts = new_salts()
+        self._allocate(_CHUNK)
+
+    @property
+    def buckets(self) -> int:
+        return REGIONS * self.layout.region
+
+    @property
+    def slots(self) -> int:
+        """How many slots are in use, the empty slot 0 among them."""
+        return int(self._vocabulary.used[0])
+
+    @property
+    def words(self) -> Words:
+        """A record for each slot that there is room for."""
+        return self._vocabulary.words
+
+    @property
+    def most_tokens(self) -> int:
+        """That a reading can have, until `words` grows."""
+        return len(self._reading.tokens)
+
+    @property
+    def unfiltered(self) -> "Reader":
+        """One that reads words as written, whatever word filters the recipe has."""
+        return self
+
+    def read(
+        self,
+        texts: Sequence[str],
+        communities: Sequence[int] | None = None,
+        *,
+        skip_links: bool = True,
+    ) -> Iterator[tuple[slice, Reading]]:
+        """Some of the texts at a time. A reading and its slots last until the next is made.
+
+        A community is a number from 1 up, or 0 for none.
+        """
+        about = np.zeros((2, len(texts)), np.int64)
+        about[0] = list(map(len, texts))
+        if communities is not None:
+            about[1] = communities
+        for rows, size in _chunks(about[0]):
+            self._make_room(size)
+            chunk, out = np.ascontiguousarray(about[:, rows]), self._reading
+            tokens, contexts = walk(
+                self._vocabulary,
+                self.layout,
+                pad(texts[rows]),
+                chunk,
+                self._salts,
+                skip_links,
+                self._scratch,
+                out,
+            )
+            count = rows.stop - rows.start
+            reading = Reading(
+                out.tokens[:tokens],
+                out.token_ends[: count + 1],
+                Contexts(out.contexts.buckets[:contexts], out.contexts.tokens[:contexts]),
+                out.whole_values[:count],
+                out.whole_buckets[:count],
+            )
+            yield rows, reading
+
+    def word_buckets(self, words: Words) -> tuple[Buckets, NDArray[np.int64]]:
+        """The buckets of some of `self.words`: word i has `buckets[ends[i] : ends[i + 1]]`."""
+        most = (int(words["length"].sum()) + (BAD_CLASS_COUNT + 1) * len(words)) * (
+            len(self.recipe.char_ngrams) + 1
+        )
+        buckets, ends = np.empty(2 * most, np.int32), np.zeros(len(words) + 1, np.int64)
+        word_buckets(self.layout, words, self._vocabulary.spellings, buckets, ends[1:])
+        return buckets[: ends[-1]], ends
+
+    def spellings(self, texts: Sequence[str]) -> Iterator[list[str]]:
+        """Each text's normalised words."""
+        for _, reading in self.read(texts):
+            for start, end in pairwise(reading.token_ends):
+                yield [self.spelling(slot) for slot in reading.tokens["slot"][start:end]]
+
+    def spelling(self, slot: int) -> str:
+        start, length = self.words[slot][["start", "length"]]
+        return "".join(map(chr, self._vocabulary.spellings[start : start + length]))
+
+    def _make_room(self, size: int) -> None:
+        used = self._vocabulary.used
+        if size > self._room:
+            self._allocate(2 * size)
+        elif used[0] > _KEPT_SLOTS or used[1] > _KEPT_SPELLING:
+            self._vocabulary.places[:] = 0
+            used[:2] = 1, 0
+            self.generation += 1
+
+    def _allocate(self, room: int) -> None:
+        """Buffers for the worst case. Pages that no text reaches are never touched."""
+        self._room = room
+        self.generation += 1
+        slots = _KEPT_SLOTS + SLOTS_PER_CHAR * room
+        self._vocabulary = Vocabulary(
+            places=np.zeros(slots + _KEPT_SLOTS, np.int32),
+            words=np.zeros(slots, WORD),
+            spellings=np.empty(_KEPT_SPELLING + SPELLING_PER_CHAR * room, np.uint32),
+            used=np.array([1, 0, 0], np.int64),
+            scratch=np.empty((2, LONGEST_FOLD * room), np.uint32),
+            work=np.empty((2, LONGEST_DISGUISE + 1), np.int64),
+            alphabet=self.alphabet,
+            dictionary=self.lexicon.dictionary,
+            disguises=self.recipe.disguises,
+        )
+        tokens = LONGEST_FOLD * room
+        contexts = 2 * (self.recipe.word_ngrams + CLASS_FEATURES) * tokens
+        self._scratch = Scratch(
+            runs=Runs(
+                np.empty(room, np.int64), np.empty(room, np.uint64), np.empty(room, np.int32)
+            ),
+            votes=np.zeros(tokens + SPARE_VOTES, np.int8),
+            echoes=np.zeros(ECHO_PLACES + 1, ECHO),
+            classed=np.empty(tokens, CLASSED),
+        )
+        self._reading = Reading(
+            tokens=np.empty(tokens, TOKEN),
+            token_ends=np.zeros(_CHUNK + 1, np.int32),
+            contexts=Contexts(np.empty(contexts, np.int32), np.empty(contexts, np.int32)),
+            whole_values=np.empty((_CHUNK, RESERVED), np.float32),
+            whole_buckets=np.empty((_CHUNK, 2 * RESERVED), np.int32),
+        )
+
+
+def _chunks(lengths: NDArray[np.int64]) -> Iterator[tuple[slice, int]]:
+    """Runs of texts within `_CHUNK`, or one longer text, and their size. A text counts 1 extra."""
+    if len(lengths) == 1:
+        yield slice(0, 1), int(lengths[0]) + 1
+        return
+    ends = np.cumsum(lengths + 1)
+    start = done = 0
+    while start < len(lengths):
+        end = max(start + 1, int(np.searchsorted(ends, done + _CHUNK, side="right")))
+        yield slice(start, end), int(ends[end - 1]) - done
+        start, done = end, int(ends[end - 1])

@@ -1,0 +1,201 @@
+"""Finding the lexicon's targets in words that no dictionary knows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from features.compile import compiled
+from features.text.hashing import Chars
+from features.text.words.dictionary import (
+    AMBIGUOUS,
+    BAD,
+    COMMON,
+    FOREIGN,
+    KNOWN,
+    STEM,
+    TARGET,
+    Dictionary,
+    code,
+    letter_set,
+    look_up,
+    shape,
+    target,
+)
+from features.text.words.spelling import MASK
+
+NONE = -1
+
+# What each piece of a joined word costs. The cheapest split wins, so "cocktailbar" is a bar.
+_PADDING, _COMMON_WORD, _TARGET_WORD, _STRAY_LETTER, _DOUBTFUL_TARGET, _RARE_WORD = 4, 4, 5, 7, 8, 9
+_IMPOSSIBLE = 1000
+_LONGEST_PIECE = 16
+_UNMISTAKABLE = 5  # a bad word this long counts among stray letters too
+
+
+@compiled
+def _starting_like(dictionary: Dictionary, char: int) -> range:
+    """The numbers of the targets whose first letter may pass for this one."""
+    return range(dictionary.groups[code(char)], dictionary.groups[code(char) + 1])
+
+
+@compiled
+def _is_masked(word: Chars) -> bool:
+    masked = False
+    for char in word:
+        masked |= char == MASK
+    return masked
+
+
+@compiled
+def _several(letters: int) -> bool:
+    return letters & (letters - 1) != 0
+
+
+@compiled
+def _match(word: Chars, wanted: Chars) -> bool:
+    """Is the word the wanted one, with letters repeated, masked or swapped for their like?"""
+    done = 0
+    for at in range(len(word)):
+        char = np.int64(word[at])
+        if done < len(wanted) and (char == MASK or shape(char) == shape(np.int64(wanted[done]))):  # type: ignore[arg-type]
+            done += 1
+        elif at == 0 or (char != word[at - 1] and not (char == MASK and done == len(wanted))):
+            return False
+    return done == len(wanted)
+
+
+@compiled
+def find_disguised(dictionary: Dictionary, word: Chars) -> int:
+    """The first target that the word is a stretched or masked form of, or `NONE`."""
+    letters, masked = letter_set(word), _is_masked(word)
+    for number in _starting_like(dictionary, word[0]):
+        theirs = dictionary.targets[number].letters
+        if (letters & ~theirs) if masked else (letters ^ theirs):
+            continue
+        wanted = target(dictionary, number)
+        # Masks stand for one letter each, and nobody masks a harmless word.
+        if masked and (len(wanted) != len(word) or not look_up(dictionary.entries, wanted) & BAD):
+            continue
+        if _match(word, wanted):
+            return number
+    return NONE
+
+
+@compiled
+def _shared_start(word: Chars, wanted: Chars) -> int:
+    """How many letters both begin with."""
+    size = 0
+    while size < min(len(word), len(wanted)) and word[size] == wanted[size]:
+        size += 1
+    return size
+
+
+@compiled
+def _one_slip(word: Chars, wanted: Chars) -> bool:
+    """One letter is missing or added, two are swapped, or a vowel is another."""
+    shortest = min(len(word), len(wanted))
+    head, tail = _shared_start(word, wanted), 0
+    while head + tail < shortest and word[len(word) - 1 - tail] == wanted[len(wanted) - 1 - tail]:
+        tail += 1
+    ours, theirs = len(word) - head - tail, len(wanted) - head - tail
+    if ours == theirs == 2:
+        return bool(word[head] == wanted[head + 1] and word[head + 1] == wanted[head])
+    if ours == theirs == 1:
+        return (
+            len(wanted) > _UNMISTAKABLE and tail > 0 and _vowel(word[head]) and _vowel(wanted[head])
+        )
+    return ours + theirs == 1
+
+
+@compiled
+def _vowel(char: int) -> bool:
+    return char in (97, 101, 105, 111, 117, 121)
+
+
+@compiled
+def find_misspelled(dictionary: Dictionary, word: Chars) -> int:
+    """The first bad word of five letters or more that the word is one slip from, or `NONE`."""
+    if len(word) < _UNMISTAKABLE:
+        return NONE
+    letters = letter_set(word)
+    for number in _starting_like(dictionary, word[0]):
+        theirs = dictionary.targets[number].letters
+        if _several(theirs & ~letters) | _several(letters & ~theirs):
+            continue
+        wanted = target(dictionary, number)
+        if (
+            len(wanted) >= _UNMISTAKABLE
+            and word[0] == wanted[0]
+            and _one_slip(word, wanted)
+            and look_up(dictionary.entries, wanted) & (BAD | AMBIGUOUS) == BAD
+        ):
+            return number
+    return NONE
+
+
+@compiled
+def holds_target(dictionary: Dictionary, word: Chars) -> bool:
+    """In a masked word, only a target that has all of its letters, or all but one, counts."""
+    letters, masked = letter_set(word), _is_masked(word)
+    first = second = third = 0
+    for start in range(len(word) - 1, -1, -1):
+        first, second, third = code(word[start]), first, second
+        if dictionary.openings[first, second] >> third & 1:
+            for number in _starting_like(dictionary, word[start]):
+                theirs = dictionary.targets[number].letters
+                fits = not theirs & ~letters and not (masked and _several(letters & ~theirs))
+                wanted = target(dictionary, number)
+                if fits and _shared_start(word[start:], wanted) == len(wanted):
+                    return True
+    return False
+
+
+@compiled
+def _piece_cost(piece: Chars, traits: int) -> int:
+    if traits & TARGET:
+        return _DOUBTFUL_TARGET if traits & AMBIGUOUS else _TARGET_WORD
+    if traits & COMMON:
+        return _COMMON_WORD
+    if traits & (KNOWN | FOREIGN) == KNOWN and len(piece) > 3:
+        return _RARE_WORD
+    if len(piece) == 1:
+        return _STRAY_LETTER
+    return _PADDING if len(piece) == 2 and piece[0] == piece[1] else _IMPOSSIBLE
+
+
+@compiled
+def split_joined(dictionary: Dictionary, word: Chars, name: bool, work: NDArray[np.int64]) -> bool:
+    """Is the word several run together, one of them a target?
+
+    If so, `work[0, start]` is where the piece that begins at `start` ends. A word written as a
+    `name` must consist of everyday words and of targets that are not `AMBIGUOUS`.
+    """
+    ends, costs = work[0], work[1]
+    costs[len(word)] = 0
+    for start in range(len(word) - 1, -1, -1):
+        costs[start] = _IMPOSSIBLE
+        for end in range(min(len(word), start + _LONGEST_PIECE), start, -1):
+            piece = word[start:end]
+            cost = _piece_cost(piece, look_up(dictionary.entries, piece)) + costs[end]
+            if cost < costs[start]:
+                costs[start], ends[start] = cost, end
+    return _convincing(dictionary, word, name, ends)
+
+
+@compiled
+def _convincing(dictionary: Dictionary, word: Chars, name: bool, ends: NDArray[np.int64]) -> bool:
+    targets = doubtful = unmistakable = stray = rare = start = 0
+    while start < len(word):
+        piece = word[start : ends[start]]
+        traits = look_up(dictionary.entries, piece)
+        if traits & STEM:
+            return True
+        cost = _piece_cost(piece, traits)
+        targets += traits & TARGET != 0
+        doubtful += cost == _DOUBTFUL_TARGET
+        unmistakable += traits & (BAD | AMBIGUOUS) == BAD and len(piece) >= _UNMISTAKABLE
+        stray += cost == _STRAY_LETTER
+        rare += cost == _RARE_WORD or (name and len(piece) < 3)
+        start = ends[start]
+    if name:
+        return targets > 0 and stray + rare + doubtful == 0
+    return unmistakable > 0 or (targets > 0 and stray == 0 and not (doubtful and rare))

@@ -1,1 +1,0 @@
-"""The shipped model, and how it is built: `python -m models.default build DATA`."""

@@ -1,0 +1,1 @@
+"""The linear model: a weight table over the kernel's features."""

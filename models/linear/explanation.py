@@ -1,0 +1,47 @@
+"""What weighed most in one text's score."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from features.text.buckets import WHOLE_TEXT
+from features.text.words.dictionary import CLASS
+from features.text.words.vocabulary import ABROAD
+from models.labels import LABELS
+from models.linear.model import Model
+from models.linear.pooling import MASS
+
+
+class Feature(NamedTuple):
+    name: str
+    """A word as it was read, or a feature of the text as a whole."""
+    kind: str
+    weight: float
+    """Its share of the whole text's logit. A word's includes its n-grams, class and context."""
+
+
+def weigh(model: Model, text: str, community: str | None, label: str) -> list[Feature]:
+    """The features of a text without markup, the heaviest first."""
+    scorer, lane = model.scorer, LABELS.index(label)
+    reader, numbers = scorer.reader, model.community_numbers([community])
+    sums: dict[tuple[str, str], float] = defaultdict(float)
+    tokens, _, weights = next(scorer.weighed_tokens([text], numbers))
+    counted = ~tokens["echo"]
+    norm = 1.0
+    if not model.recipe.whole_documents:
+        norm = float(np.sqrt(weights[counted, MASS].sum() + model.recipe.smoothing))
+    for slot, weight in zip(tokens["slot"][counted], weights[counted, lane].tolist(), strict=True):
+        traits = reader.words["traits"][slot]
+        kind = "foreign word" if traits & ABROAD else model.lexicon.classes[traits & CLASS]
+        sums[reader.spelling(slot), kind.replace("_", " ") or "word"] += weight / norm
+
+    _, reading = next(reader.read([text], numbers))
+    for at, bucket in enumerate(reading.whole_buckets[0]):
+        feature = at % len(WHOLE_TEXT)
+        if bucket >= 0 and WHOLE_TEXT[feature] != "bias":
+            weight = reading.whole_values[0, feature] * scorer.table[bucket, lane]
+            sums[WHOLE_TEXT[feature], "whole text"] += float(weight)
+    slope = model.calibrations[label].slope
+    features = [Feature(*key, slope * weight) for key, weight in sums.items() if weight]
+    return sorted(features, key=lambda feature: -abs(feature.weight))

@@ -1,0 +1,1 @@
+"""The published methods: word filters, whole-document models, and studies that compare them."""

@@ -1,0 +1,135 @@
+"""Fits on whole documents. Each learns its factors and its choice of features from its own rows."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from features.compile.lanes import Table
+from features.text.buckets import RESERVED
+from features.text.rows import compact
+from models.linear.pooling import MASS
+from models.papers.documents.scorers import DocumentScorer
+from models.papers.documents.vectors import (
+    Factors,
+    fit_factors,
+    frequencies,
+    over_length,
+    stored_factors,
+    with_values,
+)
+from models.progress import StageProgress
+from models.training.learner import Prior
+from models.training.newton import fit_newton
+from models.training.sgd import fit_map
+
+Solver = Callable[[csr_array, Table, Table, Table, Table], Table]
+_SOLVERS: dict[str, Solver] = {"sgd": fit_map, "newton": fit_newton}
+_RATIO_VARIANCE = 4.0
+_RANKING_EPOCHS = 10  # the filter needs only the order of the weights
+
+
+class Problem(NamedTuple):
+    """A solver's arguments."""
+
+    rows: csr_array
+    labels: Table
+    costs: Table
+    variances: Table
+    offsets: Table
+
+
+class DocumentLearner:
+    """Stands in for `Learner`. A prior's strength is the variance of a typical row's logit."""
+
+    def __init__(
+        self,
+        scorer: DocumentScorer,
+        texts: Sequence[str],
+        communities: Sequence[int],
+        progress: StageProgress | None = None,
+    ) -> None:
+        self.recipe, self.vectors, self.communities = (
+            scorer.reader.recipe,
+            scorer.vectors,
+            communities,
+        )
+        self.solve = _SOLVERS[self.recipe.solver]
+        counts = self.vectors.counts(texts, progress)
+        self.buckets, self._rows = compact(frequencies(self.recipe, counts))
+
+    def move(
+        self,
+        table: Table,
+        labels: Table,
+        costs: Table,
+        prior: Prior,
+        offsets: Table,
+        new_mass: NDArray[np.bool_] | bool,
+        slopes: NDArray[np.float32] | float = 1.0,
+        progress: StageProgress | None = None,
+    ) -> None:
+        """As `Learner.move`. A prior's factors stay, or its other scores would change."""
+        counted, rows = np.flatnonzero(costs.any(axis=1)), self._rows
+        if not table[0, MASS]:
+            learned = fit_factors(self.recipe, rows[counted])
+            table[self.buckets, MASS] = np.where(learned == learned[0], 0, learned)
+            table[0, MASS] = learned[0]
+        factors = stored_factors(table, self.buckets)
+        factors[:RESERVED] = 1
+        if self.recipe.scaling == "length":
+            rows = over_length(rows, factors[rows.indices])
+
+        variances = self.variances(rows[counted], factors, prior)
+        problem = Problem(rows, labels, costs, variances, offsets)
+        if self.recipe.keep < 1:
+            rough = fit_map(*problem, epochs=_RANKING_EPOCHS) / factors[:, None]
+            variances *= _largest(rough, variances, self.recipe.keep)
+        buckets, change = self.fit_communities(problem, prior)
+        table[buckets] += change / slopes
+        if progress:
+            progress(1)
+
+    def fit_communities(self, problem: Problem, prior: Prior) -> tuple[NDArray[np.intp], Table]:
+        """Buckets and their weights: the shared ones, and each community's copies (FEDA)."""
+        if not any(self.communities):
+            return self.buckets, self.solve(*problem)
+        shared = problem.rows
+        shape = (shared.shape[0], self.vectors.reader.buckets)
+        by_bucket = csr_array((shared.data, self.buckets[shared.indices], shared.indptr), shape)
+        buckets, rows = compact(self.vectors.with_copies(by_bucket, self.communities))
+        originals = self.vectors.with_copies(
+            with_values(by_bucket, shared.indices), self.communities
+        )
+        columns = np.zeros(len(buckets), np.intp)
+        columns[rows.indices] = originals.data  # whole numbers this small are exact in a float
+        variances = problem.variances[columns]
+        variances[~np.isin(buckets, self.buckets)] *= prior.copies
+        return buckets, self.solve(*problem._replace(rows=rows, variances=variances))
+
+    def variances(self, rows: csr_array, factors: Factors, prior: Prior) -> Table:
+        """A factor in the weight is its square in the variance. A dropped feature has none."""
+        in_text = rows.indices >= RESERVED
+        columns, values = rows.indices[in_text], (rows.data * factors[rows.indices])[in_text]
+        kept = np.zeros(len(factors), np.bool_)
+        # A sparse matrix's minimum is 0, so the cut-off is a share of its maximum.
+        kept[columns[values >= values.max(initial=0) * self.recipe.cut_off / 100]] = True
+        squares = with_values(rows, (rows.data * factors[rows.indices] * kept[rows.indices]) ** 2)
+        lengths = squares.sum(axis=1)
+        typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
+        variances = np.outer(kept * factors**2 / typical, prior.strengths).astype(np.float32)
+        variances[0] = prior.bias * _RATIO_VARIANCE
+        variances[1:RESERVED] = prior.ratios * _RATIO_VARIANCE
+        return variances
+
+
+def _largest(weights: Table, variances: Table, share: float) -> NDArray[np.bool_]:
+    """In each lane, that share of the features with the largest weights, and the whole text's."""
+    kept = np.ones(weights.shape, np.bool_)
+    for lane, sizes in enumerate(np.abs(weights[RESERVED:].T)):
+        fitted = sizes[(variances[RESERVED:, lane] > 0) & (sizes > 0)]
+        if len(fitted):
+            kept[RESERVED:, lane] = sizes >= np.quantile(fitted, 1 - share)
+    return kept

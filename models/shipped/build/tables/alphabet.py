@@ -1,0 +1,89 @@
+"""The alphabet, from Unicode's properties, decompositions and list of confusables."""
+
+import unicodedata
+
+import numpy as np
+import regex
+from anyascii import anyascii
+from confusable_homoglyphs.confusables import confusables_data
+
+from features.text.words.alphabet import (
+    CAPITAL,
+    CHAR_BITS,
+    CODE_POINTS,
+    DIGIT,
+    FOLDED_PLANES,
+    INVISIBLE,
+    LETTER,
+    LONGEST_FOLD,
+    PUNCTUATION,
+    SIGN,
+    SOLITARY,
+    STOP,
+    Alphabet,
+)
+
+_APOSTROPHES = "‘’ʼ´`"
+_ACCENT = r"[\p{Script=Inherited}--\p{Block=Hiragana}]|[\u0483-\u0489]"
+_DECORATED = regex.compile(
+    r"[\p{Script=Latin}\u24b6-\u24e9\U0001f130-\U0001f149\U0001f150-\U0001f169\U0001f170-\U0001f189]"
+)
+
+# The first pattern that matches decides.
+_KINDS = (
+    (rf"\p{{Default_Ignorable_Code_Point}}|\p{{Cf}}|\p{{Emoji_Modifier}}|{_ACCENT}", INVISIBLE),
+    (r"[\n\r\v\f\x85\u2028\u2029]", STOP),
+    (r"[\p{Cc}--\s]", INVISIBLE),
+    (r"[!！]", SIGN | PUNCTUATION | STOP),
+    (rf"[*@$#%|+'＊＠＄＃{_APOSTROPHES}]", SIGN | PUNCTUATION),
+    (r"\p{Sentence_Terminal}|…", STOP | PUNCTUATION),
+    (r"[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]", SOLITARY),
+    (r"\p{Nd}", LETTER | DIGIT),
+    (r"\p{Uppercase}", LETTER | CAPITAL),
+    (r"[\p{Alphabetic}\p{M}]", LETTER),
+    (r"[\p{Extended_Pictographic}--[©®™]]", SOLITARY),
+    (r"[\p{P}\p{S}]", PUNCTUATION),
+)
+
+
+def build_alphabet() -> Alphabet:
+    everything = "".join(map(chr, range(CODE_POINTS)))
+    kinds = np.zeros(CODE_POINTS, np.uint8)
+    for pattern, kind in reversed(_KINDS):
+        for run in regex.finditer(f"(?:{pattern})+", everything, regex.V1):
+            kinds[run.start() : run.end()] = kind
+    folds = np.zeros(FOLDED_PLANES, np.int64)
+    look_alikes = np.zeros(FOLDED_PLANES, np.uint8)
+    for code in np.flatnonzero(kinds[:FOLDED_PLANES] & (LETTER | SIGN | SOLITARY)).tolist():
+        char = chr(code)
+        folded = fold(char)
+        if folded != char and 0 < len(folded) <= LONGEST_FOLD:
+            folds[code] = sum(ord(part) << CHAR_BITS * at for at, part in enumerate(folded))
+        if kinds[code] & LETTER and not folded.isascii():
+            look_alikes[code] = ord(_look_alike(char) or _look_alike(folded) or "\0")
+    return Alphabet(kinds, folds, look_alikes)
+
+
+def fold(char: str) -> str:
+    """A character in lower case, without accents or decoration."""
+    if char in _APOSTROPHES:
+        return "'"
+    if unicodedata.name(char, "").startswith(
+        "HANGUL"
+    ):  # a syllable is a better unit than its parts
+        return char
+    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())
+    plain = unicodedata.normalize("NFC", regex.sub(rf"{_ACCENT}|\s", "", plain, flags=regex.V1))
+    if not plain.isascii() and _DECORATED.match(char) and anyascii(char).isalpha():
+        return str(anyascii(char)).lower()
+    return plain
+
+
+def _look_alike(char: str) -> str | None:
+    """Unicode lists "I" as "l", and small Cyrillic letters such as "т" only by their capitals."""
+    for form in (char, char.upper()):
+        for twin in confusables_data.get(form, ()):
+            letter: str = twin["c"]
+            if len(letter) == 1 and letter.isascii() and letter.isalpha():
+                return "i" if letter == "l" and form.isupper() else letter.lower()
+    return None

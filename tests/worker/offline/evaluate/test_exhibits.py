@@ -1,0 +1,37 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.fixtures.forum import forum_rows
+from worker.messages.comments import Comment
+from worker.offline.evaluate.exhibits import KEPT, excerpt
+from worker.offline.evaluate.outcomes import Recorder
+from worker.pipeline import load_pipeline
+
+
+@given(st.text(max_size=60), st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60))))
+def test_a_short_text_is_kept_whole_with_exactly_its_spans_marked(text, spans):
+    pieces = excerpt(text, spans)
+    assert "".join(piece for piece, _ in pieces) == text
+    marks = [marked for piece, marked in pieces for _ in piece]
+    assert marks == [any(start <= i < end for start, end in spans) for i in range(len(text))]
+
+
+def test_a_long_text_is_cut_around_its_first_span():
+    pieces = excerpt("a" * 9000 + "idiot" + "b" * 9000, [(9000, 9005)])
+    assert ("idiot", True) in pieces
+    assert sum(len(piece) for piece, _ in pieces) < 500
+
+
+def test_the_worst_of_all_batches_are_kept_each_text_once():
+    pipeline = load_pipeline(None)
+    recorder, scores = Recorder(pipeline), {}
+    for seed in (0, 1, 1, 2):
+        comments = [Comment(row["id"], row["text"]) for row in forum_rows(300, seed)]
+        verdicts = pipeline.judge([*comments, Comment("gone", "", deleted=True)], None)
+        recorder.add(verdicts, np.zeros((301, 6)))
+        scores |= zip([c.text for c in comments], verdicts.scores[:, 0], strict=False)
+    outcomes = recorder.finish()
+    kept = [exhibit.verdict.scores.toxic for exhibit in outcomes.exhibits.false_flags]
+    assert kept == sorted(scores.values(), reverse=True)[:KEPT]
+    assert len(outcomes.actions) == 1200

@@ -1,0 +1,56 @@
+from itertools import accumulate
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from worker.offline.replay.identities import Seen
+from worker.offline.replay.merging import Lane, Stretch, merge_ready
+from worker.stream.kafka.batches import Records
+
+NOW = 1000.0
+
+
+class OneRecord:
+    def __init__(self, partition, offset, stamp):
+        self.next_offset = offset + 1
+        self._records = Records([offset], [stamp], [b"%d %d" % (partition, offset)])
+
+    def decode(self):
+        return self._records
+
+
+def merged(partitions, fetch_size):
+    """Each record's partition and offset, with lanes fed only when they starve."""
+    lanes = [Lane(Stretch(n, 0, 0, len(stamps), False), NOW) for n, stamps in enumerate(partitions)]
+    values = []
+    while any(lane.has_more for lane in lanes):
+        for number, lane in enumerate(lanes):
+            if lane.is_starved:
+                stamps = list(enumerate(partitions[number]))[lane.position :][:fetch_size]
+                lane.fetched += [OneRecord(number, *record) for record in stamps]
+        values += [value for rows in merge_ready(lanes) for value in rows.values]
+    return [tuple(map(int, value.split())) for value in values]
+
+
+@given(st.lists(st.lists(st.integers(-1, 50)), min_size=1, max_size=4), st.integers(1, 9))
+def test_partitions_merge_by_time_and_each_keeps_its_order(partitions, fetch_size):
+    records = merged(partitions, fetch_size)
+    for number, stamps in enumerate(partitions):
+        assert [offset for part, offset in records if part == number] == list(range(len(stamps)))
+    highest = [list(accumulate(stamps, max, initial=0))[1:] for stamps in partitions]
+    times = [highest[part][offset] for part, offset in records]
+    assert times == sorted(times)
+
+
+def test_a_timestamp_from_the_far_future_holds_nothing_back():
+    assert merged([[1, 10**15, 3], [2, 4]], 1) == [(0, 0), (0, 1), (1, 0), (0, 2), (1, 1)]
+
+
+@given(st.lists(st.lists(st.integers(0, 60))))
+def test_seen_is_a_set(batches):
+    seen, plain = Seen(), set()
+    for keys in batches:
+        new = [row for row, key in enumerate(keys) if key not in plain and key not in keys[:row]]
+        plain.update(keys)
+        assert seen.add(np.array(keys, np.uint64)).tolist() == new

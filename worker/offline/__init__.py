@@ -1,0 +1,1 @@
+"""The commands that work on files and on past traffic, and change nothing that is live."""

@@ -1,0 +1,122 @@
+"""`--against`: the comments to which two pipelines give different actions."""
+
+import zipfile
+from collections import Counter
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+
+from models.file import load_model
+from worker.config import load_config
+from worker.messages.verdicts import ACTIONS
+from worker.offline.evaluate.summary import Evaluation
+from worker.offline.replay.session import Step
+from worker.output.tables import Table, level, with_interval
+from worker.pipeline import Pipeline
+
+KEPT = 1000
+_SHOWN = 25
+_EXCERPT = 200
+_SHOWN_EXCERPT = 70
+
+
+class Change(msgspec.Struct):
+    """`before` is under `--config`, and `after` under `--against`."""
+
+    id: str
+    version: int
+    community: str | None
+    before: str
+    after: str
+    toxic_before: float
+    toxic_after: float
+    label: float | None
+    text: str
+
+
+def load_rival(against: Path, ours: Pipeline, model_path: Path | None) -> Pipeline:
+    """Our config with another model, or another config with its model, else `model_path`."""
+    if str(against) == "default":
+        return Pipeline(ours.config, load_model())
+    if against.suffix == ".flagline" or zipfile.is_zipfile(against):
+        return Pipeline(ours.config, load_model(against))
+    config = load_config(against)
+    return Pipeline(config, load_model(config.model.path or model_path))
+
+
+class Changes:
+    """Counts them all and keeps the first `KEPT`. `output` gets every one, as JSON Lines."""
+
+    def __init__(self, output: IO[bytes] | None) -> None:
+        self.moves = Counter[tuple[str, str]]()
+        self.kept: list[Change] = []
+        self._output = output
+
+    def add(self, step: Step) -> None:
+        before, after = step.verdicts
+        rows = step.counted[before.actions[step.counted] != after.actions[step.counted]]
+        changes = [_change(step, row) for row in rows.tolist()]
+        self.moves.update((change.before, change.after) for change in changes)
+        self.kept += changes[: KEPT - len(self.kept)]
+        if self._output:
+            self._output.write(msgspec.json.Encoder().encode_lines(changes))
+
+    def as_json(self) -> dict[str, Any]:
+        moves = {f"{before}_to_{after}": count for (before, after), count in self.moves.items()}
+        return {"changed": self.moves.total(), "moves": moves, "changes": self.kept}
+
+    def as_tables(self) -> list[Table]:
+        total = self.moves.total()
+        moves = [(*move, f"{count:,}") for move, count in self.moves.most_common()]
+        tables = [Table(f"Actions that change: {total:,}", ("From", "To", "Comments"), moves)]
+        rows = [
+            (
+                change.id,
+                f"{change.before} ({change.toxic_before:.2f})",
+                f"{change.after} ({change.toxic_after:.2f})",
+                "" if change.label is None else f"{change.label:g}",
+                _shortened(change.text, _SHOWN_EXCERPT),
+            )
+            for change in self.kept[:_SHOWN]
+        ]
+        if rows:
+            more = f"The first {_SHOWN}; --changes FILE writes them all." if total > _SHOWN else ""
+            tables.append(Table("Which", ("Id", "From", "To", "Label", "Text"), rows, more))
+        return tables
+
+
+def side_by_side(ours: Evaluation, theirs: Evaluation, names: tuple[str, str]) -> Table:
+    sides = (ours.overall, theirs.overall)
+    rows = [["Threshold for toxic", *(level(side.thresholds["toxic"].review) for side in sides)]]
+    for count in ("flagged", "review", "hide"):
+        rows.append([count.capitalize(), *(f"{getattr(side, count):,}" for side in sides)])
+    if all(side.verdicts for side in sides):
+        for figure in ("precision", "recall"):
+            figures = (side.verdicts["flagged"].figures[figure] for side in sides)
+            rows.append([f"{figure.capitalize()} of flags", *map(with_interval, figures)])
+        aucs = (side.scores["toxic"].figures["auc"] for side in sides)
+        rows.append(["ROC AUC", *map(with_interval, aucs)])
+    return Table("Side by side", ("", *names), rows)
+
+
+def _change(step: Step, row: int) -> Change:
+    before, after = step.verdicts
+    comment = before.comments[row]
+    label = np.nan if step.labels is None else step.labels[row, 0]
+    return Change(
+        comment.id,
+        comment.version,
+        comment.community,
+        ACTIONS[before.actions[row]],
+        ACTIONS[after.actions[row]],
+        float(before.scores[row, 0]),
+        float(after.scores[row, 0]),
+        None if np.isnan(label) else round(float(label), 6),
+        _shortened(comment.text, _EXCERPT),
+    )
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

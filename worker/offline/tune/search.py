@@ -1,0 +1,200 @@
+"""Tuning one knob for one goal, or saying why these comments cannot tell."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from features.errors import FlaglineError
+from models.metrics.confusion import Confusion
+from models.metrics.intervals import UNDEFINED, Estimate, estimate, figure_forecasts, next_sample
+from worker.messages.verdicts import ALLOW, HIDE, REVIEW
+from worker.offline.evaluate.outcomes import Outcomes
+from worker.offline.tune.goals import FEWEST, Goal
+from worker.offline.tune.knob import Knob
+from worker.offline.tune.ladder import Ladder, Tally
+from worker.pipeline import Pipeline
+
+Rerun = Callable[[Pipeline], Outcomes]
+
+_TAIL = np.outer([1e-3, 1e-4, 1e-5], np.arange(10, 100)).ravel()
+_CANDIDATES = np.round([*_TAIL, *np.arange(100, 901) / 1000, *(1 - _TAIL)], 5)
+_USEFUL_WIDTH = 0.2
+_HISTORY_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Choice:
+    step: int
+    tally: Tally
+    """All that production does with it, history rules included."""
+
+
+@dataclass(frozen=True)
+class Tuning:
+    goal: Goal
+    knob: Knob
+    ladder: Ladder
+    comments: int
+    days: float
+    """NaN if unknown."""
+    now: Choice
+    flags_only: bool
+    """Whether the labels mostly cover flagged comments, and so say nothing of the others."""
+    choice: Choice | None = None
+    """`None` if no threshold can be recommended, and then `notes` says why."""
+    enough_labels: bool = True
+    notes: tuple[str, ...] = ()
+
+    @property
+    def lowest(self) -> int:
+        """The lowest step whose flags the labels cover."""
+        return self.now.step if self.flags_only and self.knob.action == "review" else 0
+
+    def knows(self, figure: str, step: int) -> bool:
+        """Whether the labels can tell this figure at this step."""
+        return not self.flags_only or (step >= self.lowest and figure in ("precision", "recall"))
+
+    def forecasts(self, choice: Choice) -> dict[str, Estimate]:
+        """Each figure, with the range that as many new comments will give 19 times in 20."""
+        reviews = float(choice.tally.review)
+        draws = next_sample(np.array([reviews, self.comments - reviews]))[:, 0]
+        return {
+            name: forecast if self.knows(name, choice.step) else UNDEFINED
+            for name, forecast in figure_forecasts(choice.tally.labelled).items()
+        } | {"reviews_per_day": estimate(reviews / self.days, draws / self.days)}
+
+
+def tune(outcomes: Outcomes, goal: Goal, knob: Knob, days: float | None, rerun: Rerun) -> Tuning:
+    """`rerun` judges the same comments with another pipeline. Only history rules need it."""
+    _check(outcomes, goal, knob, days)
+    ladder, rows = Ladder.of(outcomes, knob, _CANDIDATES), outcomes.rows_of(knob.community)
+    now = _observed(outcomes, knob, ladder, ladder.now)
+    flags_only = outcomes.labels_follow_flags(knob.community, knob.score)
+    tuning = Tuning(goal, knob, ladder, int(rows.sum()), days or np.nan, now, flags_only)
+    if problem := _label_problem(tuning):
+        return replace(tuning, enough_labels=False, notes=(problem,))
+    if flags_only:
+        tuning = _noted(
+            tuning,
+            "The labels mostly cover flagged comments. They say nothing of lower thresholds, and "
+            "recall is the share of the confirmed flags that stays.",
+        )
+    if choice := _search(tuning, outcomes, rerun):
+        return _weighed(_with_side_effects(replace(tuning, choice=choice), choice), choice)
+    if knob.score == "toxic" and not knob.all_scores:
+        together = tune(outcomes, goal, replace(knob, all_scores=True), days, rerun)
+        if together.choice:
+            return _noted(together, "The toxic threshold alone cannot do it, so others rise too.")
+    return _noted(tuning, _why_not(tuning))
+
+
+def _search(tuning: Tuning, outcomes: Outcomes, rerun: Rerun) -> Choice | None:
+    """Strikes depend on the thresholds, so only a real run tells what history rules will add.
+
+    If they spoil the goal, aim higher by what they cost, and run again.
+    """
+    goal, knob, ladder, days = tuning.goal, tuning.knob, tuning.ladder, tuning.days
+    aim, lowest = goal, tuning.lowest if goal.needs_labels else 0
+    for _ in range(_HISTORY_ROUNDS):
+        if (step := aim.choose(ladder, days, lowest)) is None:
+            break
+        if not outcomes.pipeline.policy.uses_history:
+            return Choice(step, ladder.tally.at(step))
+        config = knob.applied(outcomes.pipeline.config, ladder.tables[step])
+        choice = _observed(rerun(Pipeline(config, outcomes.pipeline.model)), knob, ladder, step)
+        if goal.met_by(real := goal.value(choice.tally, days)) or goal.target is None:
+            return choice
+        cost = float(goal.value(ladder.tally.at(step), days) - real)
+        aim, lowest = replace(goal, target=goal.target + cost), step + 1
+    return None
+
+
+def _observed(outcomes: Outcomes, knob: Knob, ladder: Ladder, step: int) -> Choice:
+    """What the pipeline really did, in a run with the thresholds of that step."""
+    rows = outcomes.rows_of(knob.community)
+    actions, labels = outcomes.actions[rows], outcomes.labels[rows, 0]
+    labelled = ladder.tally.labelled.at(step)
+    if knob.score == "toxic":
+        acted = actions == HIDE if knob.action == "hide" else actions != ALLOW
+        labelled = Confusion.of(labels[labels >= 0] == 1, acted[labels >= 0])
+    review, hide = (np.asarray(np.count_nonzero(actions == action)) for action in (REVIEW, HIDE))
+    return Choice(step, Tally(review, hide, labelled))
+
+
+def _check(outcomes: Outcomes, goal: Goal, knob: Knob, days: float | None) -> None:
+    if knob.score not in outcomes.names:
+        known = ", ".join(outcomes.names)
+        raise FlaglineError(f"--score: the model has no score {knob.score!r}. It has {known}.")
+    if knob.community is not None and knob.community not in outcomes.community_names:
+        known = ", ".join(map(repr, outcomes.largest_communities(10))) or "none"
+        raise FlaglineError(f"--community: no comment is in {knob.community!r}. Found: {known}.")
+    if not goal.needs_labels and not days:
+        raise FlaglineError(
+            "--budget needs to know how long these comments took to arrive, and their created_at "
+            "is missing or spans under an hour. Say it with --days."
+        )
+
+
+def _label_problem(tuning: Tuning) -> str | None:
+    goal, counts = tuning.goal, tuning.now.tally.labelled
+    if not goal.needs_labels:
+        return None
+    needed = {"recall": [counts.positives], "false_flag_rate": [counts.negatives]}
+    if min(needed.get(goal.figure, [counts.positives, counts.negatives])) < FEWEST:
+        return (
+            f"There are too few labels to know: {counts.positives:.0f} {tuning.knob.score} and "
+            f"{counts.negatives:.0f} clean. Label at least {FEWEST} of each, or use --budget."
+        )
+    if tuning.flags_only and goal.figure != "precision":
+        return (
+            f"There are too few labels on allowed comments to know the {goal.name}. Use "
+            "--precision or --budget, or label a random sample of all comments."
+        )
+    return None
+
+
+def _why_not(tuning: Tuning) -> str:
+    highest = tuning.ladder.tally.at(-1)
+    reason = f"No threshold gives {tuning.goal}"
+    if tuning.goal.figure == "precision":
+        reason += f" on {FEWEST} or more labelled flags. There may be too few labels to know"
+    if left := highest.review + highest.hide:
+        reason += (
+            f". Even at the highest, {left:,} comments stay flagged, by other scores, blocked "
+            "phrases or communities with thresholds of their own"
+        )
+    return f"{reason}."
+
+
+def _with_side_effects(tuning: Tuning, choice: Choice) -> Tuning:
+    before, after = tuning.now.tally, choice.tally
+    if after.labelled.caught < before.labelled.caught / 2:
+        tuning = _noted(
+            tuning,
+            f"This keeps only {after.labelled.caught:,.0f} of the {before.labelled.caught:,.0f} "
+            "right flags. Training on these labels may meet the goal at a lower cost.",
+        )
+    if tuning.knob.action == "review" and after.hide < before.hide:
+        tuning = _noted(
+            tuning,
+            f"It also hides fewer comments: {after.hide:,} in place of {before.hide:,}.",
+        )
+    return tuning
+
+
+def _weighed(tuning: Tuning, choice: Choice) -> Tuning:
+    _, low, high = tuning.forecasts(choice)[tuning.goal.figure]
+    if not tuning.goal.needs_labels or high - low <= _USEFUL_WIDTH:
+        return tuning
+    needed = choice.tally.labelled.total * ((high - low) / _USEFUL_WIDTH) ** 2
+    return _noted(
+        replace(tuning, enough_labels=False),
+        f"There are too few labels to know this closely: the {tuning.goal.name} may be anywhere "
+        f"from {low:.2f} to {high:.2f}. About {np.ceil(needed / 50) * 50:,.0f} labels would narrow "
+        f"it to ±{_USEFUL_WIDTH / 2:g}.",
+    )
+
+
+def _noted(tuning: Tuning, note: str) -> Tuning:
+    return replace(tuning, notes=(*tuning.notes, note))

@@ -1,5 +1,0 @@
-"""One HTML file that works offline: charts, the worst mistakes and a threshold slider."""
-
-from worker.report.page import write_report
-
-__all__ = ["write_report"]

@@ -1,0 +1,142 @@
+"""Dead letters through the pipeline again, after a fix.
+
+It cannot loop: it stops at the end that it saw when it began, and it writes only verdicts. A letter
+that fails again stays where it is, and the next run begins at the first of those.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from kafka import OffsetAndMetadata, TopicPartition
+
+from models.progress import StageProgress
+from worker.history.redis.ledger import RedisLedger
+from worker.messages.dead_letters import DeadLetter
+from worker.monitoring.health import Health
+from worker.pipeline import Pipeline
+from worker.stream.contents import Contents, Parsers
+from worker.stream.judging import judge
+from worker.stream.kafka.batches import NO_TIMESTAMP, Records
+from worker.stream.kafka.clients import open_consumer, require_topics
+from worker.stream.kafka.parcels import MAX_PARCEL_BYTES, Parcel
+from worker.stream.kafka.ranges import explaining_errors, read_ranges, stored_ranges
+from worker.stream.outbox import Outbox
+from worker.stream.waiting import Patience, Stop
+
+
+@dataclass
+class Summary:
+    mended: int = 0
+    still_dead: Counter[str] = field(default_factory=Counter)
+    """By reason."""
+    expired: int = 0
+    """Cut letters whose original is no longer on its topic."""
+    foreign: int = 0
+    """Records that are not dead letters from this config's input topics."""
+
+
+def redrive(
+    pipeline: Pipeline, stop: Stop, progress: StageProgress, *, again: bool = False
+) -> Summary:
+    """With `again`, begin at the first letter, whatever earlier runs have mended."""
+    config = pipeline.config.kafka
+    with ExitStack() as stack, explaining_errors():
+        letters = stack.enter_context(closing(open_consumer(config, f"{config.group_id}.redrive")))
+        require_topics(letters, config.topics)
+        run = _Run(pipeline, stack, stop)
+        ranges = stored_ranges(letters, config.dead_letter_topic)
+        if not again:
+            ranges = {part: _unmended(letters, part, span) for part, span in ranges.items()}
+        total, seen = sum(map(len, ranges.values())), 0
+        held: set[Any] = set()
+        for parcel in read_ranges(letters, ranges, config.batch_records):
+            stop.check()
+            for partition, records in parcel.records.items():
+                first_failure = run.retry(records)
+                if partition not in held:
+                    at = parcel.next_offsets[partition] if first_failure is None else first_failure
+                    letters.commit({partition: OffsetAndMetadata(at)})
+                if first_failure is not None:
+                    held.add(partition)
+                seen += len(records)
+                progress(seen / total)
+        return run.summary
+
+
+def _unmended(consumer: Any, partition: Any, stored: range) -> range:
+    done = consumer.committed(partition, timeout_ms=10_000) or 0
+    return range(done, stored.stop) if stored.start < done <= stored.stop else stored
+
+
+class _Run:
+    def __init__(self, pipeline: Pipeline, stack: ExitStack, stop: Stop) -> None:
+        config = pipeline.config
+        self.summary = Summary()
+        self._pipeline, self._parsers = pipeline, Parsers(config)
+        self._ledger = stack.enter_context(closing(RedisLedger(config)))
+        self._ledger.probe()
+        self._originals = stack.enter_context(closing(open_consumer(config.kafka)))
+        patience = Patience("kafka", Health(config.monitoring.stuck_after_seconds), stop)
+        self._outbox = stack.enter_context(closing(Outbox(config.kafka, patience)))
+
+    def retry(self, records: Records) -> int | None:
+        """Deliver what can be mended. Gives the offset of the first letter that fails again."""
+        places: dict[str, int] = {}
+        failures = []
+        for parcel in self._original_parcels(records, places):
+            contents = Contents(parcel, self._parsers)
+            for judged in judge(contents, self._pipeline, self._ledger):
+                self._outbox.send_verdicts(judged.to_publish)
+            refused = self._outbox.settle(contents.origin)
+            self.summary.mended += contents.comment_count + len(contents.decisions) - len(refused)
+            for letter in contents.dead_letters + refused:
+                self.summary.still_dead[letter.reason] += 1
+                failures.append(places[letter.key])
+        return min(failures, default=None)
+
+    def _original_parcels(self, records: Records, places: dict[str, int]) -> Iterator[Parcel]:
+        """The records that the letters stand for. Notes each letter's own offset in `places`."""
+        parcel, size = Parcel(), 0
+        for offset, value in zip(records.offsets, records.values, strict=True):
+            if (letter := self._read_letter(value)) is None:
+                self.summary.foreign += 1
+            elif letter.key in places:  # a redelivery wrote it twice
+                continue
+            elif (original := self._original(letter)) is None:
+                self.summary.expired += 1
+            else:
+                places[letter.key] = offset
+                timestamp = NO_TIMESTAMP if letter.timestamp is None else letter.timestamp
+                partition = TopicPartition(letter.topic, letter.partition)
+                record = Records([letter.offset], [timestamp], [original])
+                parcel.records.setdefault(partition, Records()).extend(record)
+                size += len(original)
+            if size >= MAX_PARCEL_BYTES:
+                yield parcel
+                parcel, size = Parcel(), 0
+        yield parcel
+
+    def _read_letter(self, value: bytes | None) -> DeadLetter | None:
+        try:
+            letter = msgspec.json.decode(value or b"", type=DeadLetter)
+        except (ValueError, RecursionError):
+            return None
+        return letter if letter.topic in self._pipeline.config.kafka.input_topics else None
+
+    def _original(self, letter: DeadLetter) -> bytes | None:
+        if not letter.truncated:
+            return letter.original
+        partition = TopicPartition(letter.topic, letter.partition)
+        if letter.offset not in stored_ranges(self._originals, letter.topic).get(partition, ()):
+            return None
+        wanted = {partition: range(letter.offset, letter.offset + 1)}
+        for parcel in read_ranges(self._originals, wanted, 1):
+            for value in parcel.records[partition].values:
+                # A topic that was made anew holds some other record at that offset.
+                if value and len(value) == letter.size and value.startswith(letter.original):
+                    return value
+        return None

@@ -1,0 +1,78 @@
+"""The worker's life: start, connect, run the loop, connect again if need be, and stop."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import structlog
+
+from worker.history.redis.ledger import RedisLedger
+from worker.monitoring.health import Health
+from worker.monitoring.logs import configure_logging
+from worker.monitoring.metrics import WorkerMetrics
+from worker.monitoring.server import serve_monitoring
+from worker.reload import Reloader
+from worker.stream.compiling import compile_apart, warm_up
+from worker.stream.history_link import HistoryLink
+from worker.stream.inbox import Inbox
+from worker.stream.kafka.clients import quieten_library
+from worker.stream.kafka.connection import KafkaUnavailable
+from worker.stream.loop import Loop
+from worker.stream.outbox import Outbox
+from worker.stream.waiting import Patience, Stop, Stopped
+
+log = structlog.get_logger()
+
+
+def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = False) -> None:
+    """Return when asked to stop, or caught up. Raises `FlaglineError` if waiting cannot help."""
+    reloader = Reloader(config_path)
+    pipeline = reloader.current()
+    config = pipeline.config
+    configure_logging(config.log)
+    quieten_library(config.log.level)
+    log.info(
+        "starting", group=config.kafka.group_id, model=pipeline.model.id, policy=pipeline.policy.id
+    )
+    del pipeline  # or a reload could never free this model
+
+    health = Health(config.monitoring.stuck_after_seconds)
+    metrics = WorkerMetrics(reloader, health)
+    patience = Patience("kafka", health, stop)
+    with (
+        serve_monitoring(config.monitoring, health, metrics),
+        closing(RedisLedger(config)) as ledger,
+        suppress(Stopped),
+    ):
+        history = HistoryLink(ledger, health, stop, wait=config.redis.on_outage == "wait")
+        while True:
+            history.probe_if_due()
+            try:
+                with (
+                    closing(Inbox(config.kafka, metrics)) as inbox,
+                    closing(Outbox(config.kafka, patience)) as outbox,
+                ):
+                    compile_apart()
+                    stop.check()
+                    warm_up(reloader.current())  # before the first poll joins the group
+                    with _seldom_collecting():
+                        loop = Loop(inbox, outbox, history, reloader, metrics, health)
+                        loop.run(stop, until_caught_up=until_caught_up)
+                break
+            except KafkaUnavailable as error:
+                patience.wait(error)
+    log.info("stopped")
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Spare the collector the libraries' objects, and the parcels', which form few cycles."""
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(20_000, 5, 5)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
