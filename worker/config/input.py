@@ -1,11 +1,14 @@
 """The `[input]` section: what the platform's comments look like."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
 from features.markup import Markup
 from worker.config.base import Section
+
+Format = Literal["json"]
+"""The modules of `worker/inputs/formats/`."""
 
 
 def _check_path(path: str) -> str:
@@ -44,5 +47,6 @@ class FieldsConfig(Section):
 
 
 class InputConfig(Section):
+    format: Format = "json"
     markup: Markup = "plain"
     fields: FieldsConfig = FieldsConfig()

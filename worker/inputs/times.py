@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
-from worker.inputs.comment import RejectedError
+from worker.inputs.events import RejectedError
 from worker.inputs.values import is_missing, wrong_type
 
 DateOrder = Literal["dmy", "mdy"]

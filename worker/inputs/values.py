@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from worker.inputs.comment import MAX_ID_CHARS, MAX_TEXT_CHARS, MAX_VERSION, RejectedError
+from worker.inputs.events import MAX_ID_CHARS, MAX_TEXT_CHARS, MAX_VERSION, RejectedError
 
 SURROGATE = re.compile(r"[\ud800-\udfff]")
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "\\n"})

@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from worker.history.memory import MemoryLedger
+from worker.inputs import Parser
 from worker.inputs.files import source
-from worker.messages.comments import Parser
-from worker.offline.score import processes
+from worker.offline import score
 from worker.pipeline import load_pipeline
 
 TEXTS = ["Thanks, that helped.", "You are a stupid moron.", "Ça va très bien \N{SUNFLOWER}"]
@@ -51,7 +51,7 @@ def small_chunks(monkeypatch):
 def test_verdicts_equal_those_for_the_same_messages_one_by_one(cli, file):
     lines = records(40)
     pipeline, ledger = load_pipeline(None), MemoryLedger(7)
-    comments = [Parser(pipeline.config.input).parse(line.encode(), 2e9) for line in lines]
+    comments = Parser(pipeline.config).comments([line.encode() for line in lines], [2e9] * 40)
     expected = b"".join(pipeline.judge([comment], ledger).encode_lines() for comment in comments)
     outcome = cli("score", file("\n".join(lines)))
     assert (outcome.code, outcome.out.encode()) == (0, expected)
@@ -94,7 +94,7 @@ def test_any_number_of_processes_gives_the_same(cli, file, small_chunks, cut):
 
 
 def test_processes_can_be_spawned_as_on_macos(cli, file, monkeypatch):
-    monkeypatch.setattr(processes, "START_METHOD", "spawn")
+    monkeypatch.setattr(score, "START_METHOD", "spawn")
     path = file("\n".join(records(10)))
     assert cli("score", path, "--jobs", 2).out == cli("score", path).out != ""
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worker.inputs import BadRow, DataError, FileOptions, read_comments
-from worker.inputs.comment import MAX_RECORD_BYTES, Comment
+from worker.inputs.events import MAX_RECORD_BYTES, Comment
 from worker.inputs.files import source
 
 TEXTS = ['Café, "ok"; fine', "two\nlines"]

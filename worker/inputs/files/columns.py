@@ -1,11 +1,14 @@
 """Which of a file's columns, or of its records' keys, holds each field."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from dataclasses import field as default
 
 from models.labels import LABELS
-from worker.inputs.files.options import DataError, FileOptions
-from worker.inputs.shapes import FIELDS
+from worker.inputs.fields import FIELDS
+from worker.inputs.files.source import DataError
+from worker.inputs.times import DateOrder
 
 LABEL_FIELDS = ("label", *LABELS[1:])
 """The field that holds each of `LABELS`."""
@@ -32,6 +35,16 @@ _OTHER_NAMES = {
 }
 _NOT_PART_OF_A_NAME = re.compile(r"[\s_\-\ufeff\u200b]+")
 _SHOWN_NAMES, _SHOWN_CHARS = 12, 30
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    text_column: str | None = None
+    label_column: str | None = None
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    fields: Mapping[str, str] = default(default_factory=dict)
+    """Dotted paths from the config. They apply to a file that has them."""
 
 
 def plain(name: str) -> str:

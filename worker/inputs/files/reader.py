@@ -1,21 +1,50 @@
-"""Opening a data file, and reading it in chunks that any process can parse."""
+"""Opening a data file: telling its format by its content, and reading it in chunks."""
 
+import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from worker.inputs.comment import Comment, Rejection
-from worker.inputs.decoding import Record
-from worker.inputs.files.columns import Columns
-from worker.inputs.files.formats import Contents, Part, read_contents
-from worker.inputs.files.options import ENCODING_HINT, BadRow, DataError, FileOptions
-from worker.inputs.files.source import Source
-from worker.inputs.records import RecordParser
-from worker.inputs.shapes import FieldPaths
+from worker.inputs.events import MAX_RECORD_BYTES, Comment, Record, RejectedError, Rejection
+from worker.inputs.fields import FieldPaths, FieldReader
+from worker.inputs.files.columns import ALL_FIELDS, Columns, FileOptions
+from worker.inputs.files.csv import HEADER_WITHIN_LINES, CsvRows, find_header
+from worker.inputs.files.json import line_records, value_records
+from worker.inputs.files.source import ENCODING_HINT, DataError, Source
+from worker.inputs.formats.json import as_object
 from worker.inputs.times import DateOrder, date_order_of
+from worker.inputs.values import SURROGATE
+
+_FREE_JSON = re.compile(r'\s*(\[\s*[{\]]|\[[ \t]*\n|\{[ \t]*\n\s*("|$))')
+_JSON_START = re.compile(r'\s*(\{|\[\s*["\[])')
+_JSON_LINE = re.compile(r'^[ \t]*\{[ \t]*["}]', re.MULTILINE)
+_NAMED_DEPTH = 4
+
+Part = tuple[list[int], Sequence[Record]]
+"""Some records, after the lines that they start on."""
+
+
+class Contents(NamedTuple):
+    names: list[str]
+    """The header, or the dotted keys of the first records."""
+    found: Mapping[str, str]
+    """The name of each field that is among them."""
+    paths: FieldPaths
+    sample: list[Mapping[str, Any]]
+    parts: Iterator[Part]
+
+
+class BadRow(NamedTuple):
+    file: str
+    line: int
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}: {self.detail}"
 
 
 @dataclass(frozen=True)
@@ -49,11 +78,11 @@ class DataFile:
 class ChunkParser:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.records = RecordParser(layout.paths, date_order=layout.date_order)
+        self.records = FieldReader(layout.paths, date_order=layout.date_order)
 
     def parse(self, chunk: Chunk) -> tuple[list[Comment], list[BadRow]]:
         times = repeat(self.layout.opened_at)
-        results = self.records.parse_batch(chunk.records, times, chunk.first_row)
+        results = self.records.comments(chunk.records, times, chunk.first_row)
         comments = [result for result in results if isinstance(result, Comment)]
         if len(comments) == len(results):
             return comments, []
@@ -72,10 +101,10 @@ def open_data(
     """Open a file, or standard input for `-`. Raises `DataError` if its columns are unclear."""
     with closing(Source(path, options.encoding)) as source:
         columns = Columns(source.name, options, with_labels=with_labels)
-        contents = read_contents(source, columns, options.fields)
+        contents = _read_contents(source, columns, options.fields)
         if need_text and _lacks_text(contents):
             raise columns.missing("text", contents.names)
-        finder = RecordParser(contents.paths)
+        finder = FieldReader(contents.paths)
         dates = (finder.values(record)["created_at"] for record in contents.sample)
         date_order = options.date_order or date_order_of(dates)
         layout = Layout(source.name, contents.paths, date_order, time.time())
@@ -108,3 +137,94 @@ def _chunks(parts: Iterator[Part]) -> Iterator[Chunk]:
         if records:
             yield Chunk(row, lines, records)
             row += len(records)
+
+
+def _read_contents(source: Source, columns: Columns, mapped: Mapping[str, str]) -> Contents:
+    """`mapped` says where a JSON field is that the first records do not have."""
+    blocks = source.blocks()
+    head = _read_head(blocks, source.name)
+    blocks = chain([head], blocks)
+    if _FREE_JSON.match(head):
+        return _json_contents(value_records(blocks, source.name), columns, mapped)
+    if _is_json_lines(head, columns):
+        return _json_contents(line_records(blocks), columns, mapped)
+    header = find_header(head, columns)
+    if not any(columns.likeness(header.names)) and SURROGATE.search("".join(header.names)):
+        raise DataError(f"{source.name} is not UTF-8 text; {ENCODING_HINT}")
+    if head.strip() and not header.names:
+        raise DataError(f"{source.name} has no header in its first {HEADER_WITHIN_LINES} lines")
+    found = columns.assign(header.names, is_json=False)
+    paths = _all_paths({field: (name,) for field, name in found.items()}, {})
+    return Contents(header.names, found, paths, *_peek(CsvRows(header, found).records(blocks)))
+
+
+def _read_head(blocks: Iterator[str], name: str) -> str:
+    """The start of the text, with at least one line in it."""
+    head = ""
+    for block in blocks:
+        head = (head + block).lstrip("\ufeff")
+        if "\n" in head.lstrip() or len(head) > MAX_RECORD_BYTES:
+            break
+    if head.startswith(("PK\x03\x04", "PAR1", "\udcd0\udccf")):
+        raise DataError(f"{name} is a workbook, archive or Parquet file; export it as CSV")
+    if head.count("\0", 0, 20) > 3:
+        raise DataError(f"{name} is not UTF-8 text; {ENCODING_HINT}")
+    return head
+
+
+def _is_json_lines(head: str, columns: Columns) -> bool:
+    """Its first lines may be broken, and a table's cell may hold JSON."""
+    if first_object := _JSON_LINE.search(head):
+        above = head[: first_object.start()]
+        if not any(columns.likeness(find_header(above, columns).names)):
+            return True
+    return bool(_JSON_START.match(head))
+
+
+def _json_contents(parts: Iterator[Part], columns: Columns, mapped: Mapping[str, str]) -> Contents:
+    sample, parts = _peek(parts)
+    leaves = {path: None for record in sample for path in _leaf_paths(record, ())}
+    named = {".".join(path): path for path in leaves}
+    found = columns.assign(list(named), is_json=True)
+    if len(sample) == 1 and "id" not in found:
+        _refuse_a_wrapper(sample[0], found.get("text"), columns.file)
+    paths = _all_paths({field: named[name] for field, name in found.items()}, mapped)
+    return Contents(list(named), found, paths, sample, parts)
+
+
+def _refuse_a_wrapper(record: Mapping[str, Any], text_key: str | None, file: str) -> None:
+    """An API's reply often holds the comments in a list inside one object."""
+    for key, value in record.items():
+        holds_objects = isinstance(value, list) and any(isinstance(item, dict) for item in value)
+        if holds_objects and text_key in (None, key):
+            raise DataError(f"{file} has its records in a list under {key}; save that list alone")
+
+
+def _all_paths(found: FieldPaths, mapped: Mapping[str, str]) -> FieldPaths:
+    """A field that was not found is looked for in its usual place, unless another has taken it."""
+    usual = {field: tuple(mapped.get(field, field).split(".")) for field in ALL_FIELDS}
+    taken = set(found.values())
+    return {
+        field: found.get(field) or ((f"no {field}",) if path in taken else path)
+        for field, path in usual.items()
+    }
+
+
+def _leaf_paths(record: Mapping[str, Any], outer: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    for key, value in record.items():
+        if not isinstance(value, dict):
+            yield (*outer, key)
+        elif len(outer) < _NAMED_DEPTH:
+            yield from _leaf_paths(value, (*outer, key))
+
+
+def _peek(parts: Iterator[Part]) -> tuple[list[Mapping[str, Any]], Iterator[Part]]:
+    """The objects of the first part that has records, and all the parts still to be read."""
+    sample = []
+    for part in parts:
+        if records := part[1]:
+            for record in records:
+                with suppress(RejectedError):
+                    sample.append(as_object(record))
+            return sample, chain([part], parts)
+    return [], parts

@@ -12,11 +12,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from worker.inputs.comment import MAX_RECORD_BYTES
-from worker.inputs.files.options import DataError
+from features.errors import FlaglineError
+from worker.inputs.events import MAX_RECORD_BYTES
 
 BLOCK_BYTES = 2**18
 _GZIP = b"\x1f\x8b"
+ENCODING_HINT = "if the file has another encoding, name it with --encoding (cp1252, utf-16, ...)"
+
+
+class DataError(FlaglineError):
+    """A file cannot be read, or not beyond some point."""
 
 
 class Source:

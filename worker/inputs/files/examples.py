@@ -9,12 +9,12 @@ import numpy as np
 from msgspec import Struct
 
 from models.examples import Examples
-from worker.inputs.comment import RejectedError
-from worker.inputs.decoding import Record, as_object
-from worker.inputs.files.columns import LABEL_FIELDS
-from worker.inputs.files.options import BadRow, DataError, FileOptions
-from worker.inputs.files.reader import ChunkParser, DataFile, open_data
-from worker.inputs.records import plausible_time
+from worker.inputs.events import Record, RejectedError
+from worker.inputs.fields import plausible_time
+from worker.inputs.files.columns import LABEL_FIELDS, FileOptions
+from worker.inputs.files.reader import BadRow, ChunkParser, DataFile, open_data
+from worker.inputs.files.source import DataError
+from worker.inputs.formats.json import as_object
 from worker.inputs.times import read_time
 from worker.inputs.values import read_flag, read_id, read_label, read_text
 

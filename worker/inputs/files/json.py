@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import compress, count
 
-from worker.inputs.comment import MAX_DEPTH, MAX_RECORD_BYTES, RECORD_TOO_LARGE
-from worker.inputs.files.options import DataError
-from worker.inputs.files.source import whole_lines
+from worker.inputs.events import MAX_DEPTH, MAX_RECORD_BYTES, RECORD_TOO_LARGE
+from worker.inputs.files.source import DataError, whole_lines
 
 NumberedRecords = tuple[list[int], list[bytes]]
 

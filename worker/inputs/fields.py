@@ -1,23 +1,56 @@
-"""Records to comments: the one definition of a valid comment, for topics, requests and files."""
+"""A record's fields to a comment: the one definition of a valid comment."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from itertools import count, repeat
-from typing import Any
+from operator import attrgetter
+from typing import Annotated, Any
 
-from msgspec import DecodeError
+import msgspec
+from msgspec import DecodeError, Meta, Struct
 
-from worker.inputs.comment import MAX_SECONDS_AHEAD, Comment, RejectedError, Rejection
-from worker.inputs.decoding import SURELY_WITHIN_LIMITS, Record, as_object, check_limits
-from worker.inputs.shapes import FieldPaths, usual_decoder
+from worker.inputs.events import (
+    MAX_ID_CHARS,
+    MAX_SECONDS_AHEAD,
+    MAX_TEXT_CHARS,
+    MAX_VERSION,
+    Comment,
+    Record,
+    RejectedError,
+    Rejection,
+    Skipped,
+)
+from worker.inputs.formats.json import SURELY_WITHIN_LIMITS, as_object, check_limits
 from worker.inputs.times import DateOrder, epoch_seconds, read_time
 from worker.inputs.values import read_flag, read_id, read_label, read_text, read_version
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 
+FieldPaths = Mapping[str, tuple[str, ...]]
+"""For each field, the keys that lead to it in a record."""
 
-class RecordParser:
+_Id = Annotated[str, Meta(max_length=MAX_ID_CHARS)] | Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class Usual(Struct, gc=False):
+    id: _Id = ""
+    text: Annotated[str, Meta(max_length=MAX_TEXT_CHARS)] | None = None
+    author_id: _Id | None = None
+    thread_id: _Id | None = None
+    community: _Id | None = None
+    created_at: datetime | float | None = None
+    version: Annotated[int, Meta(ge=0, le=MAX_VERSION)] = 1
+    deleted: bool = False
+    label: Annotated[int, Meta(ge=0, le=1)] | None = None
+
+
+FIELDS = Usual.__struct_fields__
+_LEAVES = {field.name: (field.type, field.default) for field in msgspec.structs.fields(Usual)}
+
+
+class FieldReader:
     """Never raises for bad input: a record that is not a comment gives a `Rejection`."""
 
     def __init__(
@@ -30,14 +63,11 @@ class RecordParser:
         self._inner_keys = [(field, key) for field, path in paths.items() for key in path[1:]]
         self._labelled = labelled
         self._date_order = date_order
-        self._decode_usual = None if labelled else usual_decoder(paths)
+        self._decode_usual = None if labelled else _usual_decoder(paths)
 
-    def parse(self, value: bytes, default_time: float) -> Comment | Rejection:
-        return self.parse_batch((value,), (default_time,))[0]
-
-    def parse_batch(
+    def comments(
         self, values: Iterable[Record], default_times: Iterable[float], first_row: int | None = None
-    ) -> list[Comment | Rejection]:
+    ) -> list[Comment | Skipped | Rejection]:
         """A result for each value. With `first_row`, one without an id gets its row number.
 
         This loop is a shortcut for records of the usual shape, written out for speed.
@@ -45,7 +75,7 @@ class RecordParser:
         """
         decode = self._decode_usual
         rows: Iterable[int | None] = repeat(None) if first_row is None else count(first_row)
-        results: list[Comment | Rejection] = []
+        results: list[Comment | Skipped | Rejection] = []
         for value, default_time, row in zip(values, default_times, rows, strict=False):
             usual = None
             if decode and type(value) is bytes:
@@ -93,7 +123,9 @@ class RecordParser:
 
     def convert(
         self, record: Record, default_time: float, row: int | None = None
-    ) -> Comment | Rejection:
+    ) -> Comment | Skipped | Rejection:
+        if isinstance(record, Skipped):
+            return record
         try:
             return self._comment(as_object(record), default_time, row)
         except RejectedError as error:
@@ -141,3 +173,38 @@ class RecordParser:
 def plausible_time(time: float, default_time: float) -> float:
     """One absurd timestamp must not be able to move a window of history."""
     return float(min(max(time, 0), default_time + MAX_SECONDS_AHEAD))
+
+
+def _usual_decoder(paths: FieldPaths) -> Callable[[bytes], Usual] | None:
+    """A decoder that raises `ValueError` for any other record. `None` if the paths defeat it."""
+    paths = {field: paths[field] for field in FIELDS}
+    try:
+        shape, attributes = _shape(paths)
+    except ValueError:  # two fields under one key, or a key that needs escaping
+        return None
+    decode: Callable[[bytes], Any] = msgspec.json.Decoder(shape).decode
+    if all(len(path) == 1 for path in paths.values()):
+        return decode
+    pick = attrgetter(*(attributes[field] for field in FIELDS))
+    return lambda record: Usual(*pick(decode(record)))
+
+
+def _shape(paths: FieldPaths) -> tuple[type[Struct], dict[str, str]]:
+    """A struct that nests as the paths do, and the dotted attribute of each field in it."""
+    members: list[tuple[str, Any, Any]] = []
+    keys: dict[str, str] = {}
+    attributes: dict[str, str] = {}
+    nested: defaultdict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
+    for field, path in paths.items():
+        if len(path) > 1:
+            nested[path[0]][field] = path[1:]
+        else:
+            members.append((field, *_LEAVES[field]))
+            keys[field], attributes[field] = path[0], field
+    for number, (key, inner_paths) in enumerate(nested.items()):
+        name = f"object{number}"
+        inner, inner_attributes = _shape(inner_paths)
+        members.append((name, inner, msgspec.field(default_factory=inner)))
+        keys[name] = key
+        attributes |= {field: f"{name}.{rest}" for field, rest in inner_attributes.items()}
+    return msgspec.defstruct("Shape", members, rename=keys, gc=False), attributes

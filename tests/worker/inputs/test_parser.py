@@ -4,29 +4,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from worker.config.input import FieldsConfig, InputConfig
-from worker.inputs.comment import MAX_DEPTH
-from worker.messages.comments import (
-    MAX_ID_CHARS,
-    MAX_RECORD_BYTES,
-    MAX_TEXT_CHARS,
-    REASONS,
-    Comment,
-    Parser,
-    Rejection,
-)
+from worker.config import Config
+from worker.inputs import Comment, Parser, Rejection
+from worker.inputs.events import MAX_DEPTH, MAX_ID_CHARS, MAX_RECORD_BYTES, MAX_TEXT_CHARS, REASONS
+from worker.inputs.formats.json import as_object
 
 NOW = 1_800_000_000.0
-PARSER = Parser(InputConfig())
+PARSER = Parser(Config())
 PRIVATE = "my private words"
 
 
+def one(parser, value):
+    return parser.comments([value], [NOW])[0]
+
+
 def parse(parser=PARSER, /, **fields):
-    return parser.parse(json.dumps({"id": "c1", "text": PRIVATE} | fields).encode(), NOW)
+    return one(parser, json.dumps({"id": "c1", "text": PRIVATE} | fields).encode())
 
 
 def mapped(**paths):
-    return Parser(InputConfig(fields=FieldsConfig(**paths)))
+    return Parser(Config(input={"fields": paths}))
 
 
 def test_a_whole_comment():
@@ -41,7 +38,7 @@ def test_only_id_and_text_are_needed():
 
 def test_a_delete_needs_no_text_and_keeps_none():
     expected = Comment("7", "", created_at=NOW, deleted=True)
-    assert PARSER.parse(b'{"id": 7, "deleted": true}', NOW) == expected
+    assert one(PARSER, b'{"id": 7, "deleted": true}') == expected
     assert parse(id=7, deleted=True) == expected
 
 
@@ -94,7 +91,7 @@ def nested(depth):
 
 
 def test_nesting_counts_up_to_the_limit_and_not_in_strings():
-    assert isinstance(PARSER.parse(nested(MAX_DEPTH), NOW), Comment)
+    assert isinstance(one(PARSER, nested(MAX_DEPTH)), Comment)
     assert isinstance(parse(text='\\"' + "[{" * 50_000, wide=[[]] * 1000), Comment)
 
 
@@ -116,7 +113,7 @@ def test_nesting_counts_up_to_the_limit_and_not_in_strings():
 )
 def test_a_bad_record_is_named_and_not_quoted(record, reason):
     good = b'{"id": 1, "text": ""}'
-    before, rejection, after = PARSER.parse_batch([good, record, good], [NOW] * 3)
+    before, rejection, after = PARSER.comments([good, record, good], [NOW] * 3)
     assert before == after == Comment("1", "", created_at=NOW)
     assert rejection.reason == reason
     assert "private" not in rejection.detail
@@ -152,11 +149,13 @@ def test_a_bad_field_is_named_and_not_quoted(field, value, reason):
 
 
 def test_only_a_decision_needs_a_label():
-    decisions = Parser(InputConfig(), labelled=True)
+    def decide(**fields):
+        return PARSER.decisions([{"id": 1, "text": ""} | fields], [NOW])[0]
+
     assert parse(label="sports").label is None
-    assert [parse(decisions, label=label).label for label in (0, True, "yes")] == [0, 1, 1]
-    assert parse(decisions).reason == "missing_field"
-    assert parse(decisions, label=2).reason == "invalid_value"
+    assert [decide(label=label).label for label in (0, True, "yes")] == [0, 1, 1]
+    assert decide().reason == "missing_field"
+    assert decide(label=2).reason == "invalid_value"
 
 
 def test_fields_are_found_where_the_config_says():
@@ -201,11 +200,11 @@ NESTED = mapped(text="payload.text", author_id="payload.author_id")
 def test_the_shortcut_agrees_with_the_definition(record):
     for parser, shaped in ((PARSER, record), (NESTED, record | {"payload": record})):
         value = json.dumps(shaped).encode()
-        assert parser.parse(value, NOW) == parser.convert(value, NOW)
+        assert one(parser, value) == one(parser, as_object(value))
 
 
 @given(st.binary(max_size=4), st.integers(0, 70))
 def test_damaged_records_never_raise(noise, place):
     record = b'{"id": 12, "text": "h\\u00e9", "created_at": "2027-01-02T10:00:00Z"}'
-    result = PARSER.parse(record[:place] + noise + record[place + 1 :], NOW)
+    result = one(PARSER, record[:place] + noise + record[place + 1 :])
     assert isinstance(result, Comment) or result.reason in REASONS

@@ -1,29 +1,84 @@
-"""Scoring a file in several processes.
+"""A file to verdicts, in order, with a history that lasts as long as the run.
 
-Children parse, score and encode. History depends on order, so the parent keeps the one ledger, and
-visits the children in turn. At each visit a child gets the history of the chunk that it holds, and
-its next chunk; it answers with the verdicts of the one and the ledger's entries of the other.
+On several cores, children parse, score and encode. History depends on order, so the parent keeps
+the one ledger, and visits the children in turn. At each visit a child gets the history of the chunk
+that it holds, and its next chunk; it answers with the verdicts of the one and the ledger's entries
+of the other.
 """
 
 import multiprocessing
 import signal
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+from typing import NamedTuple
 
 from features.errors import FlaglineError
-from worker.history.ledger import Ledger
-from worker.inputs import DataError
-from worker.inputs.files.reader import Chunk, DataFile, Layout
-from worker.offline.score.chunks import ChunkScorer, Output
+from worker.history.entries import Entries
+from worker.history.ledger import Histories, Ledger
+from worker.history.memory import MemoryLedger
+from worker.inputs import BadRow, DataError
+from worker.inputs.files.reader import Chunk, ChunkParser, DataFile, Layout
 from worker.pipeline import Pipeline
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # only Linux forks safely
+BYTES_PER_PROCESS = 2**20
+"""A process with less than this to do is not worth starting."""
 
 
-def score_in_processes(
+class Output(NamedTuple):
+    verdicts: bytes
+    """JSON Lines."""
+    bad_rows: list[BadRow]
+
+
+class ChunkScorer:
+    """Holds one chunk at a time."""
+
+    def __init__(self, layout: Layout, pipeline: Pipeline) -> None:
+        self._parser = ChunkParser(layout)
+        self._pipeline = pipeline
+
+    def begin(self, chunk: Chunk) -> Entries:
+        """Gives what the ledger must record."""
+        comments, self._bad_rows = self._parser.parse(chunk)
+        self._scored = self._pipeline.score(comments)
+        return Entries.of(comments, self._scored.strikes)
+
+    def finish(self, histories: Histories) -> Output:
+        verdicts = self._pipeline.decide(self._scored, histories)
+        return Output(verdicts.encode_lines(), self._bad_rows)
+
+
+def score_file(
+    file: DataFile, pipeline: Pipeline, jobs: int | None = None
+) -> Generator[Output, None, None]:
+    """The same output for any number of processes; by default, as many as there are cores.
+
+    By default a pipe is scored in this process, so that each verdict follows its line at once.
+    """
+    ledger = MemoryLedger(pipeline.config.history.window_days)
+    jobs = jobs or _useful_jobs(file.source.size)
+    if jobs > 1:
+        yield from _score_in_processes(file, pipeline, ledger, jobs)
+    else:
+        scorer = ChunkScorer(file.layout, pipeline)
+        for chunk in file.chunks:
+            yield scorer.finish(ledger.record(scorer.begin(chunk)))
+
+
+def _useful_jobs(size: int | None) -> int:
+    shares = (size or 0) // BYTES_PER_PROCESS
+    if shares < 2:
+        return 1
+    from joblib import cpu_count  # it heeds CPU affinity and a container's quota
+
+    return min(shares, int(cpu_count()))
+
+
+def _score_in_processes(
     file: DataFile, pipeline: Pipeline, ledger: Ledger, jobs: int
 ) -> Iterator[Output]:
     """Where the file breaks off, what came before is still scored before the error is raised."""

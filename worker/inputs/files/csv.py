@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from worker.inputs.comment import MAX_RECORD_BYTES, RECORD_TOO_LARGE, Rejection
-from worker.inputs.decoding import Record
+from worker.inputs.events import MAX_RECORD_BYTES, RECORD_TOO_LARGE, Record, Rejection
 from worker.inputs.files.columns import Columns
 from worker.inputs.files.source import BLOCK_BYTES, whole_lines
 
@@ -57,7 +56,7 @@ def _header_names(line: str, delimiter: str) -> list[str]:
     return []
 
 
-class Table:
+class CsvRows:
     """The rows under a header, as JSON records that hold the given columns."""
 
     def __init__(self, header: Header, names: Mapping[str, str]) -> None:

@@ -1,0 +1,114 @@
+"""What a record can turn out to be, whichever way it came in, and the limits on it."""
+
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+
+from features.errors import FlaglineError
+from features.markup import Markup
+
+MAX_TEXT_CHARS = 250_000
+MAX_RECORD_BYTES = 4 * 2**20  # room for the longest text, even if all of it is escaped emoji
+MAX_DEPTH = 200
+MAX_ID_CHARS = 512
+MAX_VERSION = 2**53  # exact in Lua and JavaScript, and room for a timestamp
+MAX_SECONDS_AHEAD = 300
+RECORD_TOO_LARGE = f"the record is over the limit of {MAX_RECORD_BYTES:,} bytes"
+
+Reason = Literal[
+    "invalid_utf8",
+    "invalid_json",
+    "invalid_row",
+    "missing_field",
+    "wrong_type",
+    "invalid_value",
+    "too_large",
+    "too_deep",
+]
+REASONS: tuple[Reason, ...] = get_args(Reason)
+SkipReason = Literal["tombstone", "filtered", "text_unchanged", "not_a_row"]
+SKIP_REASONS: tuple[SkipReason, ...] = get_args(SkipReason)
+
+
+class Comment(Struct, gc=False):
+    """A new, edited or deleted comment, within the limits. Every string is valid UTF-8."""
+
+    id: str
+    text: str
+    author_id: str | None = None
+    thread_id: str | None = None
+    community: str | None = None
+    created_at: float = 0.0
+    """Epoch seconds, never negative."""
+    version: int | None = 1
+    deleted: bool = False
+    label: int | None = None
+    """In a labelled file, 1 is toxic and 0 is not."""
+    tombstone: bool = False
+    """A delete made from a record's key, which may be something other than a comment's id."""
+    partial: bool = False
+    """One of several text fields was left out as unchanged, so an `allow` proves nothing."""
+    text_fields: tuple[tuple[str, int], ...] = ()
+    """Where there are several text fields, the name of each and where it starts in `text`."""
+    fields: dict[str, Any] | None = None
+    """The record's values at `Config.record_paths`, of those that it has."""
+    dropped: tuple[str, ...] = ()
+    """The optional fields that could not be read."""
+    markup: Markup | None = None
+    """Set where the file's format fixes the markup, whatever the config says."""
+
+    def field_at(self, offset: int) -> tuple[str, int]:
+        """The entry of `text_fields` that holds a place in `text`."""
+        return next(field for field in reversed(self.text_fields) if field[1] <= offset)
+
+
+class Decision(Struct, gc=False):
+    """A moderator's decision on a comment. Only `id` and `label` are sure to be there."""
+
+    id: str
+    label: int
+    """1 is toxic, 0 is not."""
+    text: str | None = None
+    author_id: str | None = None
+    thread_id: str | None = None
+    community: str | None = None
+    created_at: float = 0.0
+    """The comment's own time if the decision repeats it, else the record's."""
+    version: int | None = None
+    sample: float | None = None
+    """The share at which allowed comments were sampled, if this was one of them."""
+
+
+class Forget(Struct, frozen=True):
+    """A request to erase what is stored about an author."""
+
+    author_id: str
+
+
+class Skipped(Struct, frozen=True):
+    """A record that is in order but calls for nothing. It is counted, and is no dead letter."""
+
+    reason: SkipReason
+
+
+class Rejection(Struct, frozen=True):
+    """Why a record cannot be read. The detail never quotes the record."""
+
+    reason: Reason
+    detail: str
+
+
+class RejectedError(Exception):
+    """Carries a rejection from the check that made it to the loop over records."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.rejection = Rejection(reason, detail)
+
+
+class RegistryUnavailableError(FlaglineError):
+    """A schema could not be fetched. The records are not at fault, so parse them again later."""
+
+
+Record = bytes | dict[str, Any] | Skipped | Rejection
+"""JSON or a decoded object, or the outcome if that is already known."""
