@@ -13,20 +13,20 @@ from worker.cli.main import main
 from worker.history.redis.ledger import RedisLedger
 from worker.pipeline import Pipeline
 from worker.stream import loop
-from worker.stream.inbox import Inbox
-from worker.stream.outbox import Outbox
+from worker.stream.consumer import GroupConsumer
+from worker.stream.producer import VerdictProducer
 from worker.verdicts import Verdicts
 
 # Each is the call that comes next.
 STEPS = {
-    "after_poll": (loop, "Contents"),
+    "after_poll": (loop, "Judge"),
     "after_parse": (Pipeline, "begin"),
     "after_score": (RedisLedger, "begin"),
     "after_history": (Verdicts, "encode"),
-    "after_decide": (Outbox, "send_verdicts"),
-    "after_send": (Outbox, "settle"),
-    "after_verdicts": (Outbox, "send_dead_letters"),
-    "after_dead_letters": (Inbox, "commit"),
+    "after_decide": (VerdictProducer, "send_verdicts"),
+    "after_send": (VerdictProducer, "settle"),
+    "after_verdicts": (VerdictProducer, "send_dead_letters"),
+    "after_dead_letters": (GroupConsumer, "commit"),
     "after_commit": (loop.Loop, "_report"),
 }
 
@@ -49,14 +49,14 @@ def once_at(step, action):
 
 def commit_early():
     """The bug that the checker must catch."""
-    take = Inbox.take
+    take = GroupConsumer.take
 
-    def take_and_commit(inbox):
-        if parcel := take(inbox):
-            inbox.commit(parcel)
-        return parcel
+    def take_and_commit(consumer):
+        if batch := take(consumer):
+            consumer.commit(batch)
+        return batch
 
-    Inbox.take = take_and_commit
+    GroupConsumer.take = take_and_commit
     MISHAPS["after_parse"]()
 
 
@@ -67,7 +67,7 @@ def _signal_at(step, number):
 MISHAPS = {step: _signal_at(step, signal.SIGKILL) for step in STEPS} | {
     "freeze_before_send": _signal_at("after_decide", signal.SIGSTOP),
     "freeze_before_commit": _signal_at("after_dead_letters", signal.SIGSTOP),
-    "sigterm_in_a_parcel": _signal_at("after_parse", signal.SIGTERM),
+    "sigterm_in_a_batch": _signal_at("after_parse", signal.SIGTERM),
     "hang": partial(once_at, "after_parse", threading.Event().wait),
     "commit_early": commit_early,
 }

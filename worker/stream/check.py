@@ -12,10 +12,18 @@ from models.file import load_model
 from worker.config import Config, load_config
 from worker.history.redis.checks import settings_warnings
 from worker.history.redis.ledger import RedisLedger
+from worker.messages.comments import Rejection
 from worker.pipeline import Pipeline
-from worker.stream.contents import Contents, Parsers
-from worker.stream.kafka.clients import close_producer, open_consumer, open_producer, require_topics
-from worker.stream.kafka.ranges import explaining_errors, read_ranges, stored_ranges
+from worker.stream.judging import Parsers
+from worker.stream.kafka.clients import (
+    close_producer,
+    explaining_errors,
+    open_consumer,
+    open_producer,
+    read_ranges,
+    require_topics,
+    stored_ranges,
+)
 
 _CODECS = {"snappy": "python-snappy", "lz4": "lz4", "zstd": "zstandard"}
 _SAMPLE_PER_PARTITION = 100
@@ -97,10 +105,14 @@ def _sample(consumer: Any, topic: str, stored: dict[Any, range], config: Config)
     """The newest records show whether the field mapping fits."""
     newest = {part: span[-_SAMPLE_PER_PARTITION:] for part, span in stored.items()}
     parsers, good, causes = Parsers(config), 0, []
-    for parcel in read_ranges(consumer, newest, config.kafka.batch_records):
-        contents = Contents(parcel, parsers)
-        good += sum(map(len, contents.comment_chunks())) + len(contents.decisions)
-        causes += [letter.detail for letter in contents.dead_letters]
+    parser = parsers.decisions if topic == config.kafka.decisions_topic else parsers.comments
+    for batch in read_ranges(consumer, newest, config.kafka.batch_records):
+        values = [v for records in batch.records.values() for v in records.values if v is not None]
+        for result in parser.parse_batch(values, [0.0] * len(values)):
+            if isinstance(result, Rejection):
+                causes.append(result.detail)
+            else:
+                good += 1
     if causes:
         yield (
             "warning",

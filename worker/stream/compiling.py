@@ -11,7 +11,7 @@ from features.text.walk import walk
 from models.file import load_model
 from worker.config import Config
 from worker.pipeline import Pipeline
-from worker.stream.kafka import record_kernel
+from worker.stream.kafka import wire
 
 
 def compile_apart() -> None:
@@ -19,7 +19,7 @@ def compile_apart() -> None:
 
     Whatever it fails to leave there is compiled here on first use.
     """
-    if any(map(is_worth_compiling_ahead, (walk, find_phrases, record_kernel.find_records))):
+    if any(map(is_worth_compiling_ahead, (walk, find_phrases, wire.find_records))):
         say_compiling()
         subprocess.run(
             [sys.executable, "-P", "-m", __name__],
@@ -32,7 +32,7 @@ def compile_apart() -> None:
 
 def warm_up(pipeline: Pipeline) -> None:
     pipeline.warm_up()
-    record_kernel.warm_up()
+    wire.warm_up()
 
 
 if __name__ == "__main__":

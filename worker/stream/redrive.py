@@ -18,14 +18,17 @@ from worker.history.redis.ledger import RedisLedger
 from worker.messages.dead_letters import DeadLetter
 from worker.monitoring.health import Health
 from worker.pipeline import Pipeline
-from worker.stream.contents import Contents, Parsers
-from worker.stream.judging import judge
-from worker.stream.kafka.batches import NO_TIMESTAMP, Records
-from worker.stream.kafka.clients import open_consumer, require_topics
-from worker.stream.kafka.parcels import MAX_PARCEL_BYTES, Parcel
-from worker.stream.kafka.ranges import explaining_errors, read_ranges, stored_ranges
-from worker.stream.outbox import Outbox
-from worker.stream.waiting import Patience, Stop
+from worker.stream.judging import Judge, Parsers
+from worker.stream.kafka.clients import (
+    explaining_errors,
+    open_consumer,
+    read_ranges,
+    require_topics,
+    stored_ranges,
+)
+from worker.stream.kafka.fetching import MAX_BATCH_BYTES, NO_TIMESTAMP, Batch, Records
+from worker.stream.producer import VerdictProducer
+from worker.stream.waiting import Backoff, Stop
 
 
 @dataclass
@@ -53,12 +56,12 @@ def redrive(
             ranges = {part: _unmended(letters, part, span) for part, span in ranges.items()}
         total, seen = sum(map(len, ranges.values())), 0
         held: set[Any] = set()
-        for parcel in read_ranges(letters, ranges, config.batch_records):
+        for batch in read_ranges(letters, ranges, config.batch_records):
             stop.check()
-            for partition, records in parcel.records.items():
+            for partition, records in batch.records.items():
                 first_failure = run.retry(records)
                 if partition not in held:
-                    at = parcel.next_offsets[partition] if first_failure is None else first_failure
+                    at = batch.next_offsets[partition] if first_failure is None else first_failure
                     letters.commit({partition: OffsetAndMetadata(at)})
                 if first_failure is not None:
                     held.add(partition)
@@ -80,27 +83,27 @@ class _Run:
         self._ledger = stack.enter_context(closing(RedisLedger(config)))
         self._ledger.probe()
         self._originals = stack.enter_context(closing(open_consumer(config.kafka)))
-        patience = Patience("kafka", Health(config.monitoring.stuck_after_seconds), stop)
-        self._outbox = stack.enter_context(closing(Outbox(config.kafka, patience)))
+        backoff = Backoff("kafka", Health(config.monitoring.stuck_after_seconds), stop)
+        self._producer = stack.enter_context(closing(VerdictProducer(config.kafka, backoff)))
 
     def retry(self, records: Records) -> int | None:
         """Deliver what can be mended. Gives the offset of the first letter that fails again."""
         places: dict[str, int] = {}
         failures = []
-        for parcel in self._original_parcels(records, places):
-            contents = Contents(parcel, self._parsers)
-            for judged in judge(contents, self._pipeline, self._ledger):
-                self._outbox.send_verdicts(judged.to_publish)
-            refused = self._outbox.settle(contents.origin)
-            self.summary.mended += contents.comment_count + len(contents.decisions) - len(refused)
-            for letter in contents.dead_letters + refused:
+        for batch in self._original_batches(records, places):
+            judge = Judge(batch, self._pipeline, self._parsers)
+            for judged in judge.verdicts(self._ledger):
+                self._producer.send_verdicts(judged.to_publish)
+            refused = self._producer.settle(judge.origin)
+            self.summary.mended += judge.comment_count + len(judge.decisions) - len(refused)
+            for letter in judge.dead_letters + refused:
                 self.summary.still_dead[letter.reason] += 1
                 failures.append(places[letter.key])
         return min(failures, default=None)
 
-    def _original_parcels(self, records: Records, places: dict[str, int]) -> Iterator[Parcel]:
+    def _original_batches(self, records: Records, places: dict[str, int]) -> Iterator[Batch]:
         """The records that the letters stand for. Notes each letter's own offset in `places`."""
-        parcel, size = Parcel(), 0
+        batch, size = Batch(), 0
         for offset, value in zip(records.offsets, records.values, strict=True):
             if (letter := self._read_letter(value)) is None:
                 self.summary.foreign += 1
@@ -113,12 +116,12 @@ class _Run:
                 timestamp = NO_TIMESTAMP if letter.timestamp is None else letter.timestamp
                 partition = TopicPartition(letter.topic, letter.partition)
                 record = Records([letter.offset], [timestamp], [original])
-                parcel.records.setdefault(partition, Records()).extend(record)
+                batch.records.setdefault(partition, Records()).extend(record)
                 size += len(original)
-            if size >= MAX_PARCEL_BYTES:
-                yield parcel
-                parcel, size = Parcel(), 0
-        yield parcel
+            if size >= MAX_BATCH_BYTES:
+                yield batch
+                batch, size = Batch(), 0
+        yield batch
 
     def _read_letter(self, value: bytes | None) -> DeadLetter | None:
         try:
@@ -134,8 +137,8 @@ class _Run:
         if letter.offset not in stored_ranges(self._originals, letter.topic).get(partition, ()):
             return None
         wanted = {partition: range(letter.offset, letter.offset + 1)}
-        for parcel in read_ranges(self._originals, wanted, 1):
-            for value in parcel.records[partition].values:
+        for batch in read_ranges(self._originals, wanted, 1):
+            for value in batch.records[partition].values:
                 # A topic that was made anew holds some other record at that offset.
                 if value and len(value) == letter.size and value.startswith(letter.original):
                     return value

@@ -14,13 +14,12 @@ from worker.monitoring.metrics import WorkerMetrics
 from worker.monitoring.server import serve_monitoring
 from worker.reload import Reloader
 from worker.stream.compiling import compile_apart, warm_up
-from worker.stream.history_link import HistoryLink
-from worker.stream.inbox import Inbox
+from worker.stream.consumer import GroupConsumer
 from worker.stream.kafka.clients import quieten_library
 from worker.stream.kafka.connection import KafkaUnavailable
-from worker.stream.loop import Loop
-from worker.stream.outbox import Outbox
-from worker.stream.waiting import Patience, Stop, Stopped
+from worker.stream.loop import HistoryLink, Loop
+from worker.stream.producer import VerdictProducer
+from worker.stream.waiting import Backoff, Stop, Stopped
 
 log = structlog.get_logger()
 
@@ -39,7 +38,7 @@ def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = 
 
     health = Health(config.monitoring.stuck_after_seconds)
     metrics = WorkerMetrics(reloader, health)
-    patience = Patience("kafka", health, stop)
+    backoff = Backoff("kafka", health, stop)
     with (
         serve_monitoring(config.monitoring, health, metrics),
         closing(RedisLedger(config)) as ledger,
@@ -50,24 +49,24 @@ def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = 
             history.probe_if_due()
             try:
                 with (
-                    closing(Inbox(config.kafka, metrics)) as inbox,
-                    closing(Outbox(config.kafka, patience)) as outbox,
+                    closing(GroupConsumer(config.kafka, metrics)) as consumer,
+                    closing(VerdictProducer(config.kafka, backoff)) as producer,
                 ):
                     compile_apart()
                     stop.check()
                     warm_up(reloader.current())  # before the first poll joins the group
                     with _seldom_collecting():
-                        loop = Loop(inbox, outbox, history, reloader, metrics, health)
+                        loop = Loop(consumer, producer, history, reloader, metrics, health)
                         loop.run(stop, until_caught_up=until_caught_up)
                 break
             except KafkaUnavailable as error:
-                patience.wait(error)
+                backoff.wait(error)
     log.info("stopped")
 
 
 @contextmanager
 def _seldom_collecting() -> Iterator[None]:
-    """Spare the collector the libraries' objects, and the parcels', which form few cycles."""
+    """Spare the collector the libraries' objects, and the batches', which form few cycles."""
     thresholds = gc.get_threshold()
     gc.freeze()
     gc.set_threshold(20_000, 5, 5)

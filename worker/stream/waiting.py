@@ -49,7 +49,7 @@ def stop_on_signals() -> Iterator[Stop]:
             signal.signal(number, handler)
 
 
-class Patience:
+class Backoff:
     """Waits for one server: longer after each failure, and visibly in logs and readiness."""
 
     def __init__(self, server: str, health: Health, stop: Stop) -> None:

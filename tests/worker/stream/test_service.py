@@ -46,10 +46,10 @@ def test_metrics_describe_the_work_and_a_reload_applies_between_batches(deploy):
     assert worker.stop() == 0
 
 
-def test_sigterm_finishes_the_parcel_commits_it_and_takes_no_more(deploy, drain):
+def test_sigterm_finishes_the_batch_commits_it_and_takes_no_more(deploy, drain):
     site = deploy(batch_records=10)
     site.send(*[comment(n, RUDE) for n in range(25)])
-    worker = site.start_worker(**saboteur.program("sigterm_in_a_parcel"))
+    worker = site.start_worker(**saboteur.program("sigterm_in_a_batch"))
     assert worker.child.wait(120) == 0
     assert 0 < len(site.flags()) == 25 - site.lag() <= 10
     drain(site)

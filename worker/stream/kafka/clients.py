@@ -1,18 +1,19 @@
 """Consumers and producers from the config, with safe defaults and errors that name their cause."""
 
 import logging
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import KafkaError, RetriableError
+from kafka.errors import AuthorizationError, KafkaError, RetriableError
 
 from features.errors import FlaglineError
 from worker.config.kafka import KafkaConfig
-from worker.stream.kafka.batches import keep_batches_whole
-from worker.stream.kafka.connection import KafkaUnavailable, connect, within
+from worker.stream.kafka.connection import KafkaUnavailable, connect, outage, within
+from worker.stream.kafka.fetching import Batch, cut, keep_batches_whole, poll_batches
 
 _COMMON = {
     "client_id": "flagline",
@@ -121,3 +122,50 @@ def _open(kind: Any, config: KafkaConfig, settings: Mapping[str, Any]) -> Any:
             f"kafka-python refuses its settings ({error}); "
             "see [kafka.client], [kafka.consumer] and [kafka.producer]"
         ) from None
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    """For a command that reads once, and so reports a Kafka error instead of waiting."""
+    try:
+        yield
+    except AuthorizationError as error:
+        raise FlaglineError(
+            f"Kafka refuses this user ({error}); grant the ACLs that docs/operations.md lists"
+        ) from None
+    except KafkaError as error:
+        raise KafkaUnavailable(f"cannot read from Kafka ({error}); try again") from None
+
+
+def stored_ranges(consumer: Any, topic: str) -> dict[Any, range]:
+    """The offsets that each TopicPartition holds now."""
+    partitions = partitions_of(consumer, [topic])
+    starts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
+    return {partition: range(starts[partition], ends[partition]) for partition in partitions}
+
+
+def read_ranges(consumer: Any, ranges: Mapping[Any, range], max_records: int) -> Iterator[Batch]:
+    """The records in each TopicPartition's range, and no others. Takes over the consumer."""
+    ends = {partition: span.stop for partition, span in ranges.items() if span}
+    consumer.assign(list(ends))
+    consumer.resume(*ends)
+    for partition in ends:
+        consumer.seek(partition, ranges[partition].start)
+    while ends:
+        if not (fetched := poll_batches(consumer, 500)) and (cause := outage(consumer)):
+            raise KafkaUnavailable(cause)
+        for batch in cut(fetched, max_records):
+            yield _trimmed(batch, ends)
+        for partition, batches in fetched.items():
+            if batches[-1].next_offset >= ends[partition]:
+                del ends[partition]
+                consumer.pause(partition)
+
+
+def _trimmed(batch: Batch, ends: Mapping[Any, int]) -> Batch:
+    for partition, records in batch.records.items():
+        end = ends[partition]
+        if batch.next_offsets[partition] > end:
+            batch.records[partition] = records[: bisect_left(records.offsets, end)]
+            batch.next_offsets[partition] = end
+    return batch

@@ -2,8 +2,8 @@ from contextlib import closing
 
 from tests.fixtures.kafka import kafka_section
 from worker.config.kafka import KafkaConfig
-from worker.stream.kafka.batches import poll_batches
 from worker.stream.kafka.clients import open_consumer, partitions_of
+from worker.stream.kafka.fetching import poll_batches
 
 
 def test_a_quiet_topic_is_asked_seldom(broker, monkeypatch):

@@ -1,4 +1,4 @@
-"""The reading side of the worker: take a parcel, then commit it or put it back.
+"""The reading side of the worker: take a batch, then commit it or put it back.
 
 A poll happens only when all that the last one brought has been delivered or put back. So whenever
 the group rebalances, which it does inside a poll, the consumer's positions are safe to commit.
@@ -7,6 +7,7 @@ the group rebalances, which it does inside a poll, the consumer's positions are 
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 import structlog
@@ -17,11 +18,9 @@ from kafka.structs import MemberState
 from features.errors import FlaglineError
 from worker.config.kafka import KafkaConfig
 from worker.monitoring.metrics import WorkerMetrics
-from worker.stream import offsets
-from worker.stream.kafka.batches import Batch, poll_batches
-from worker.stream.kafka.clients import close_consumer, open_consumer, require_topics
+from worker.stream.kafka.clients import close_consumer, open_consumer, partitions_of, require_topics
 from worker.stream.kafka.connection import KafkaUnavailable, outage
-from worker.stream.kafka.parcels import Parcel, cut
+from worker.stream.kafka.fetching import Batch, RecordBatch, cut, poll_batches
 
 _POLL_MS = 500
 _COMMIT_MS = 10_000
@@ -41,12 +40,12 @@ _ADVICE = {
 log = structlog.get_logger()
 
 
-class Inbox:
+class GroupConsumer:
     """After `KafkaUnavailable`, close it and open another, which resumes at the last commit."""
 
     def __init__(self, config: KafkaConfig, metrics: WorkerMetrics) -> None:
         self._config, self._metrics = config, metrics
-        self._parcels: Iterator[Parcel] = iter(())
+        self._batches: Iterator[Batch] = iter(())
         self._undelivered: dict[Any, range] = {}
         self._commit_owed = False
         self._assignment: set[Any] | None = None
@@ -68,21 +67,21 @@ class Inbox:
         """Why the last poll brought nothing, unless it was for want of records."""
         return outage(self._consumer)
 
-    def take(self) -> Parcel | None:
+    def take(self) -> Batch | None:
         """The next records, or `None` after half a second without any."""
         with self._handling_errors():
             if not self._undelivered:
                 self._accept(self._poll())
-            return next(self._parcels, None)
+            return next(self._batches, None)
         return None
 
-    def commit(self, parcel: Parcel) -> None:
-        """Record a parcel as delivered. A refusal is routine: it is made up for, or redelivered."""
-        for partition, offset in parcel.next_offsets.items():
+    def commit(self, batch: Batch) -> None:
+        """Record a batch as delivered. A refusal is routine: it is made up for, or redelivered."""
+        for partition, offset in batch.next_offsets.items():
             if rest := range(offset, self._undelivered.pop(partition).stop):
                 self._undelivered[partition] = rest
         with self._handling_errors():
-            if not self._commit(parcel.next_offsets):
+            if not self._commit(batch.next_offsets):
                 self.put_back()  # the group is moving on; rejoin it before doing more
 
     def put_back(self) -> None:
@@ -115,15 +114,15 @@ class Inbox:
         """Leave the group, so that the others need not wait for our session to expire."""
         close_consumer(self._consumer)
 
-    def _poll(self) -> Mapping[Any, list[Batch]]:
+    def _poll(self) -> Mapping[Any, list[RecordBatch]]:
         if self.joined:
             if self._commit_owed:
                 self._commit(None)
             self._report()
         return poll_batches(self._consumer, _POLL_MS)
 
-    def _accept(self, fetched: Mapping[Any, list[Batch]]) -> None:
-        self._parcels = cut(fetched, self._config.batch_records)
+    def _accept(self, fetched: Mapping[Any, list[RecordBatch]]) -> None:
+        self._batches = cut(fetched, self._config.batch_records)
         self._undelivered = {
             partition: range(batches[0].offset, batches[-1].next_offset)
             for partition, batches in fetched.items()
@@ -176,7 +175,7 @@ class Inbox:
 
     def _start(self, missing: set[Any]) -> None:
         """Commit the start at once, so that a crash or another worker does not choose again."""
-        starts = offsets.first_offsets(self._consumer, self._config, missing)
+        starts = first_offsets(self._consumer, self._config, missing)
         for partition in missing:
             self._consumer.seek(partition, starts[partition])
         self._commit(starts)
@@ -190,12 +189,10 @@ class Inbox:
             except errors.NoOffsetForPartitionError as error:
                 self._start(error.args[0])
             except errors.OffsetOutOfRangeError as error:
-                offsets.resume_after_gap(self._consumer, error.args[0], self._metrics)
+                resume_after_gap(self._consumer, error.args[0], self._metrics)
                 self._commit_owed = True
             except errors.LogTruncationError as error:
-                offsets.resume_after_truncation(
-                    self._consumer, error.divergent_offsets, self._metrics
-                )
+                resume_after_truncation(self._consumer, error.divergent_offsets, self._metrics)
                 self._commit_owed = True
         except errors.KafkaError as error:
             for kind, advice in _ADVICE.items():
@@ -203,3 +200,59 @@ class Inbox:
                     raise FlaglineError(f"cannot read from Kafka ({error}); {advice}") from None
             # A poll that fails may have moved past records that it never returned.
             raise KafkaUnavailable(f"cannot read from Kafka ({error})") from None
+
+
+def first_offsets(consumer: Any, config: KafkaConfig, missing: set[Any]) -> dict[Any, int]:
+    """Where to begin in partitions with no commit; for a new group, in all of its partitions.
+
+    `start_from` is for a new group only. A partition added later is read from its beginning, or
+    the comments that reached it before the rebalance would be lost.
+    """
+    everything = {*partitions_of(consumer, config.input_topics), *missing}
+    commits = {part: consumer.committed(part, timeout_ms=10_000) for part in everything}
+    if any(offset is not None for offset in commits.values()):
+        # Another worker may have chosen our start since we found none.
+        earliest = consumer.beginning_offsets(missing)
+        return {part: commits[part] or earliest[part] for part in missing}
+    log.info("starting a new group", group=config.group_id, start_from=str(config.start_from))
+    if config.start_from == "earliest":
+        return dict(consumer.beginning_offsets(everything))
+    offsets = dict(consumer.end_offsets(everything))
+    if isinstance(config.start_from, datetime):
+        milliseconds = max(0, int(config.start_from.timestamp() * 1000))
+        found = consumer.offsets_for_times(dict.fromkeys(everything, milliseconds))
+        offsets |= {partition: first.offset for partition, first in found.items() if first}
+    return offsets
+
+
+def resume_after_gap(consumer: Any, wanted: Mapping[Any, int], metrics: WorkerMetrics) -> None:
+    """Go on from the earliest record where the wanted offset has expired, or is past the end."""
+    for partition, earliest in consumer.beginning_offsets(list(wanted)).items():
+        expired = max(0, earliest - wanted[partition])
+        log.error(
+            "records expired before they were read" if expired else "the topic has become shorter",
+            topic=partition.topic,
+            partition=partition.partition,
+            wanted=wanted[partition],
+            resuming_at=earliest,
+            expired=expired,
+        )
+        metrics.offset_resets.inc()
+        metrics.expired.inc(expired)
+        consumer.seek(partition, earliest)
+
+
+def resume_after_truncation(
+    consumer: Any, forks: Mapping[Any, Any], metrics: WorkerMetrics
+) -> None:
+    """A new leader lacks records that we read. Go back to where its log differs, if it knows."""
+    for partition, fork in forks.items():
+        offset = fork.offset if fork else consumer.beginning_offsets([partition])[partition]
+        log.error(
+            "the topic has become shorter",
+            topic=partition.topic,
+            partition=partition.partition,
+            resuming_at=offset,
+        )
+        metrics.offset_resets.inc()
+        consumer.seek(partition, offset)

@@ -1,4 +1,4 @@
-"""Our reader of record batches against kafka-python's own, and the cutting into parcels."""
+"""Our reader of record batches against kafka-python's own, and the cutting into batches."""
 
 from contextlib import suppress
 
@@ -9,8 +9,7 @@ from kafka.errors import CorruptRecordError
 from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 from kafka.record.memory_records import MemoryRecords, MemoryRecordsBuilder
 
-from worker.stream.kafka.batches import NO_TIMESTAMP, Batch, Records
-from worker.stream.kafka.parcels import MAX_PARCEL_BYTES, cut
+from worker.stream.kafka.fetching import MAX_BATCH_BYTES, NO_TIMESTAMP, RecordBatch, Records, cut
 
 # Lengths and deltas on both sides of each size of varint.
 blobs = st.none() | st.sampled_from([0, 1, 63, 64, 65, 8191, 8192, 1_100_000]).map(b"x".__mul__)
@@ -34,7 +33,7 @@ def encode(rows, magic=2, codec=0):
 
 def batch_of(values, first=0):
     data = encode([(first * (not n), 1, None, value, []) for n, value in enumerate(values)])
-    return Batch(first, first + len(values), DefaultRecordBatch(data))
+    return RecordBatch(first, first + len(values), DefaultRecordBatch(data))
 
 
 @given(
@@ -47,7 +46,7 @@ def test_reads_what_the_library_reads(rows, form, start):
     theirs = [record for batch in MemoryRecords(data) for record in batch if record.offset >= start]
     ours = Records()
     for batch in MemoryRecords(data):
-        ours.extend(Batch(start, 0, batch).decode())
+        ours.extend(RecordBatch(start, 0, batch).decode())
     assert ours.offsets == [record.offset for record in theirs]
     assert ours.values == [record.value for record in theirs]
     assert ours.timestamps == [record.timestamp or NO_TIMESTAMP for record in theirs]
@@ -56,7 +55,7 @@ def test_reads_what_the_library_reads(rows, form, start):
 def test_the_brokers_time_replaces_the_producers():
     data = bytearray(encode([(0, 5, None, b"a", []), (0, 9, None, b"b", [])]))
     data[DefaultRecordBatchBuilder.ATTRIBUTES_OFFSET + 1] |= DefaultRecordBatch.TIMESTAMP_TYPE_MASK
-    assert Batch(0, 2, DefaultRecordBatch(data)).decode().timestamps == [9, 9]
+    assert RecordBatch(0, 2, DefaultRecordBatch(data)).decode().timestamps == [9, 9]
 
 
 def test_a_record_without_a_time_gets_the_time_of_arrival():
@@ -68,7 +67,7 @@ def test_a_record_without_a_time_gets_the_time_of_arrival():
 def test_a_damaged_batch_is_an_error(damage):
     data = damage(encode([(0, 1, None, b"x" * 30, [])] * 3))
     with pytest.raises(CorruptRecordError):
-        Batch(0, 3, DefaultRecordBatch(data)).decode()
+        RecordBatch(0, 3, DefaultRecordBatch(data)).decode()
 
 
 @given(st.lists(st.tuples(st.integers(57, 150), st.integers(0, 255)), min_size=1, max_size=12))
@@ -77,37 +76,39 @@ def test_no_damage_makes_the_compiled_reader_leave_the_batch(changes):
     for at, byte in changes:
         data[at % len(data)] = byte
     with suppress(CorruptRecordError):
-        records = Batch(0, 3, DefaultRecordBatch(data)).decode()
+        records = RecordBatch(0, 3, DefaultRecordBatch(data)).decode()
         assert sum(len(value or b"") for value in records.values) < len(data)
 
 
 @given(
     st.lists(st.lists(st.integers(0, 9), min_size=1), min_size=1, max_size=3), st.integers(1, 12)
 )
-def test_parcels_hold_each_record_once_and_never_commit_ahead(partitions, limit):
+def test_batches_hold_each_record_once_and_never_commit_ahead(partitions, limit):
     fetched, ends = {}, {}
     for partition, sizes in enumerate(partitions):
         fetched[partition], at = [], 0
         for size in sizes:  # a size of zero stands for a transaction's marker
             values = [b"%d" % offset for offset in range(at, at + size)]
-            fetched[partition].append(batch_of(values, at) if size else Batch(at, at + 1, None))
+            fetched[partition].append(
+                batch_of(values, at) if size else RecordBatch(at, at + 1, None)
+            )
             at += size or 1
         ends[partition] = at
 
     seen, committed = {partition: [] for partition in fetched}, dict.fromkeys(fetched, 0)
-    for parcel in cut(fetched, limit):
-        assert sum(map(len, parcel.records.values())) <= limit
-        for partition, records in parcel.records.items():
+    for batch in cut(fetched, limit):
+        assert sum(map(len, batch.records.values())) <= limit
+        for partition, records in batch.records.items():
             assert records.values == [b"%d" % offset for offset in records.offsets]
             assert all(committed[partition] <= at for at in records.offsets)
-            assert all(at < parcel.next_offsets[partition] for at in records.offsets)
+            assert all(at < batch.next_offsets[partition] for at in records.offsets)
             seen[partition] += records.offsets
-        committed |= parcel.next_offsets
+        committed |= batch.next_offsets
     assert committed == ends
     assert [len(set(offsets)) for offsets in seen.values()] == list(map(sum, partitions))
 
 
-def test_long_records_make_short_parcels():
-    long = b"x" * (MAX_PARCEL_BYTES // 4)
-    parcels = cut({0: [batch_of([long], offset) for offset in range(10)]}, 5000)
-    assert [len(parcel.records[0]) for parcel in parcels] == [4, 4, 2]
+def test_long_records_make_short_batches():
+    long = b"x" * (MAX_BATCH_BYTES // 4)
+    batches = cut({0: [batch_of([long], offset) for offset in range(10)]}, 5000)
+    assert [len(batch.records[0]) for batch in batches] == [4, 4, 2]

@@ -12,7 +12,7 @@ from worker.messages.comments import Comment
 from worker.messages.dead_letters import DeadLetter, Origin
 from worker.stream.kafka.clients import close_producer, open_producer
 from worker.stream.kafka.connection import KafkaUnavailable
-from worker.stream.waiting import Patience
+from worker.stream.waiting import Backoff
 
 _FLUSH_SECONDS = 2
 
@@ -29,11 +29,11 @@ class _Message(NamedTuple):
     """A verdict's comment, or the dead letter itself."""
 
 
-class Outbox:
+class VerdictProducer:
     """Holds what was sent until `settle` has seen it acknowledged."""
 
-    def __init__(self, config: KafkaConfig, patience: Patience) -> None:
-        self._config, self._patience = config, patience
+    def __init__(self, config: KafkaConfig, backoff: Backoff) -> None:
+        self._config, self._backoff = config, backoff
         self._producer = open_producer(config)
         self._pending: list[tuple[_Message, Any]] = []
         self._blocked: Any = None
@@ -78,7 +78,7 @@ class Outbox:
                 self._start_afresh(cause)
             for message in again:
                 self._send(message)
-        self._patience.succeeded()
+        self._backoff.succeeded()
         return refused
 
     def close(self) -> None:
@@ -99,7 +99,7 @@ class Outbox:
         for message, future in self._pending:
             while not future.is_done:
                 if not self._flush():
-                    self._patience.note(f"no acknowledgement from {message.topic}")
+                    self._backoff.note(f"no acknowledgement from {message.topic}")
         pending, self._pending, self._blocked = self._pending, [], None
         return [(message, future.exception) for message, future in pending if future.exception]
 
@@ -114,7 +114,7 @@ class Outbox:
 
     def _start_afresh(self, cause: str) -> None:
         """Only a new producer goes back to the bootstrap servers, should the brokers have moved."""
-        self._patience.wait(cause)
+        self._backoff.wait(cause)
         try:
             fresh = open_producer(self._config)
         except KafkaUnavailable as error:
