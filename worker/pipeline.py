@@ -5,24 +5,28 @@ from pathlib import Path
 from time import perf_counter
 
 from models.file import load_model
-from models.linear.model import Model
+from models.scorer import Scorer
+from worker.assessment import Assessor
 from worker.config import Config, load_config
 from worker.history.entries import Entries
 from worker.history.ledger import Histories, Ledger
-from worker.messages.comments import Comment
-from worker.messages.verdicts import REVIEW
-from worker.rules import Policy, Scored
+from worker.inputs.events import Comment
+from worker.rules.phrases import phrases_of
+from worker.rules.policy import Policy
+from worker.rules.rule import Batch
 from worker.verdicts import Verdicts
 
 
 class Pipeline:
     """Not thread-safe. A comment's scores never depend on what else is in its batch."""
 
-    def __init__(self, config: Config, model: Model) -> None:
+    def __init__(self, config: Config, model: Scorer) -> None:
         """Raises `ConfigError` if the config does not fit the model."""
         self.config = config
         self.model = model
         self.policy = Policy(config, model)
+        phrases = {scope.name: phrases_of(scope) for scope in self.policy.scopes}
+        self._assessor = Assessor(model, config.input.markup, phrases)
 
     def judge(
         self, comments: Sequence[Comment], ledger: Ledger | None, *, degraded: bool = False
@@ -58,26 +62,17 @@ class Pipeline:
 
         return finish
 
-    def score(self, comments: Sequence[Comment]) -> Scored:
-        """What the texts alone earn."""
-        assessment = self.model.assess(
-            [comment.text for comment in comments],
-            [comment.community for comment in comments],
-            self.config.input.markup,
-            self.policy.phrases,
-        )
-        return self.policy.judge_text(comments, assessment)
+    def score(self, comments: Sequence[Comment]) -> Batch:
+        """What the comments earn by themselves."""
+        texts, communities = [c.text for c in comments], [c.community for c in comments]
+        return self.policy.judge_text(comments, self._assessor.assess(texts, communities))
 
     def decide(
-        self, scored: Scored, histories: Histories | None, *, degraded: bool = False
+        self, scored: Batch, histories: Histories | None, *, degraded: bool = False
     ) -> Verdicts:
         """The verdicts, once the histories are known."""
-        actions, lifted = scored.actions, {}
-        if histories is not None and self.policy.uses_history:
-            lifted = self.policy.history_reasons(scored, histories)
-            actions = actions.copy()
-            actions[list(lifted)] = REVIEW
-        return Verdicts(scored, actions, histories, lifted, degraded, self.policy, {})
+        batch = scored if histories is None else self.policy.judge_history(scored, histories)
+        return Verdicts(batch, self.policy, degraded)
 
     def warm_up(self) -> None:
         """Load the kernel and each community's phrases, so that no real comment waits for them."""

@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile.lanes import LANES, Table
-from features.markup import Markup
-from features.phrases import Phrases
+from features.markup.rendered import Span
 from features.recipe import Recipe
 from features.text.lexicon import Lexicon
 from features.text.reader import Reader
 from features.text.words.alphabet import Alphabet
 from models.calibration import Calibration, to_scores
 from models.labels import LABELS, Threshold
+from models.linear.spans import find_spans
 from models.linear.weights import Scorer
-from models.scoring import Assessment, PhraseSearch, Scores
+from models.scorer import Communities, Scores
 
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 
@@ -86,26 +86,23 @@ class Model:
     def with_thresholds(self, thresholds: Mapping[str, Threshold]) -> Self:
         return replace(self, thresholds=thresholds)
 
-    def assess(
+    @property
+    def reader(self) -> Reader:
+        return self.scorer.reader.unfiltered
+
+    def score(self, texts: Sequence[str], communities: Communities = None) -> Scores:
+        logits = self.scorer.logits(texts, self.community_numbers(communities))
+        return Scores(self.labels, self.calibrate(logits), [self.id] * len(texts))
+
+    def spans(
         self,
         texts: Sequence[str],
-        communities: Sequence[str | None] | None = None,
-        markup: Markup = "plain",
-        phrases: Mapping[str | None, Phrases] | None = None,
-    ) -> Assessment:
-        """A text's scores never depend on the other texts. Not thread-safe.
+        communities: Communities = None,
+        causes: Sequence[Sequence[str]] | None = None,
+    ) -> list[list[Span]]:
+        return find_spans(self.scorer, texts, self.community_numbers(communities))
 
-        A text gets its community's `phrases` if there are any, else those under `None`.
-        """
-        assessment = Assessment(self.scorer, texts, self.community_numbers(communities))
-        if markup != "plain":
-            assessment.render(markup)
-        if phrases:
-            assessment.apply(self._phrase_search.find(assessment.texts, communities, phrases))
-        assessment.score(self.calibrate)
-        return assessment
-
-    def calibrate(self, logits: Table) -> Scores:
+    def calibrate(self, logits: Table) -> NDArray[np.float64]:
         scores = np.empty((len(logits), len(self.labels)))
         to_scores(logits, *self._calibration_arrays, scores)
         return scores
@@ -159,10 +156,6 @@ class Model:
 
         reader = FilteredReader(self.recipe, self.alphabet, self.lexicon)
         return filtered_scorer(reader, self.weights.table(reader.buckets))
-
-    @cached_property
-    def _phrase_search(self) -> PhraseSearch:
-        return PhraseSearch(self.scorer)
 
     @cached_property
     def _community_numbers(self) -> dict[str | None, int]:

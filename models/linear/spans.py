@@ -1,6 +1,6 @@
 """Spans from the linear weights: the words that made a comment's score."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,34 +20,32 @@ _WIDEST_GAP = 2
 def find_spans(
     scorer: Scorer, texts: Sequence[str], communities: Sequence[int] | None
 ) -> list[list[Span]]:
+    """Each text's, the worst first."""
     spans: list[list[Span]] = []
     for tokens, ends, weights in scorer.weighed_tokens(texts, communities):
         first = len(spans)
         spans += ([] for _ in range(len(ends) - 1))
         found = np.empty((len(tokens), 3), np.int64)
-        count = _mark(tokens, ends, weights, scorer.table[0, SPAN], found)
-        for text, start, end in found[:count].tolist():
+        heaviest = np.empty(len(tokens), np.float32)
+        count = _mark(tokens, ends, weights, scorer.table[0, SPAN], found, heaviest)
+        for text, start, end in found[np.argsort(-heaviest[:count], kind="stable")].tolist():
             spans[first + text].append((start, end))
     return spans
 
 
-def merge(spans: Iterable[Span]) -> list[Span]:
-    """In order, with those that overlap made one."""
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            start, end = merged[-1][0], max(end, merged.pop()[1])
-        merged.append((start, end))
-    return merged
-
-
 @entry_point
 def _mark(
-    tokens: Tokens, ends: NDArray[np.int32], weights: Table, bias: float, out: NDArray[np.int64]
+    tokens: Tokens,
+    ends: NDArray[np.int32],
+    weights: Table,
+    bias: float,
+    out: NDArray[np.int64],
+    heaviest: NDArray[np.float32],
 ) -> int:
     """Write (text, start, end) for the words that the tagger's lane marks, neighbours joined.
 
     Where it marks none, or the model has no tagger, take those that add most to `toxic`.
+    `heaviest` gets the most that any word of each span adds.
     """
     count = 0
     for text in range(len(ends) - 1):
@@ -65,6 +63,8 @@ def _mark(
                 token = tokens[at]
                 if count == first or token.opens or token.start - out[count - 1, 2] > _WIDEST_GAP:
                     out[count, 0], out[count, 1] = text, token.start
+                    heaviest[count] = weights[at, _TOXIC]
                     count += 1
+                heaviest[count - 1] = max(heaviest[count - 1], weights[at, _TOXIC])
                 out[count - 1, 2] = token.end
     return count

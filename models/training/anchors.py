@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from features.markup.rendered import blank
 from models.linear.model import Model
-from models.scoring import Scores
 
 COST = 9.0
 """The unflagged comments that each anchor stands for."""
@@ -22,7 +21,7 @@ _FEWEST_ORDINARY = 0.1
 _ROUNDS = 4
 
 
-def only_flagged(scores: Scores) -> bool:
+def only_flagged(scores: NDArray[np.float64]) -> bool:
     return bool(np.mean(scores[:, 0] < _ORDINARY) < _FEWEST_ORDINARY)
 
 
@@ -31,10 +30,8 @@ def make_anchors(model: Model, texts: Sequence[str]) -> tuple[list[str], NDArray
     texts = list(texts)
     flagged = np.arange(len(texts))
     for _ in range(_ROUNDS):
-        assessment = model.assess([texts[row] for row in flagged])
-        still = np.flatnonzero(assessment.scores[:, 0] >= _ORDINARY)
-        flagged = flagged[still]
-        for row, spans in zip(flagged, assessment.spans(still.tolist()), strict=True):
+        flagged = flagged[model.score([texts[row] for row in flagged])["toxic"] >= _ORDINARY]
+        for row, spans in zip(flagged, model.spans([texts[row] for row in flagged]), strict=True):
             texts[row] = blank(texts[row], spans)
-    rows = np.flatnonzero(model.assess(texts).scores[:, 0] < _ORDINARY)
+    rows = np.flatnonzero(model.score(texts)["toxic"] < _ORDINARY)
     return [texts[row] for row in rows], rows

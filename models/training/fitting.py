@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from features.markup import Markup, render
 from features.recipe import Recipe
@@ -12,7 +13,6 @@ from models.examples import Examples
 from models.labels import LABELS
 from models.linear.model import Model, Weights
 from models.progress import Progress, StageProgress
-from models.scoring import Scores
 from models.training.job import Job, MakeLearner, recipe_learner
 from models.training.platt import log_losses
 from models.training.start import blank_model, scores_to_train, widen
@@ -25,7 +25,7 @@ _LIKELIEST = 0.7  # from a model: a few labels choose noisily, so the variance h
 
 class Training(NamedTuple):
     model: Model
-    held_out: Scores
+    held_out: NDArray[np.float64]
     """Each row's scores from a fit that did not see it; NaN where there was none."""
     notes: list[str]
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from models.file import DEFAULT_MODEL, ModelFileError, load_model, save_model
+from worker.assessment import Assessor
 
 FORMAT_1 = Path(__file__).with_name("formats") / "1.flagline"
 
@@ -23,13 +24,16 @@ def test_a_version_1_file_gives_the_scores_that_it_always_gave():
     texts, communities = (
         [case[name] for case in expected["cases"]] for name in ("text", "community")
     )
-    assessment = model.assess(texts, communities)
+    assessment = Assessor(model).assess(texts, communities)
     assert (model.id, model.evidence) == (expected["id"], expected["evidence"])
     for case, scores, spans in zip(
-        expected["cases"], assessment.scores, assessment.spans(range(len(texts))), strict=True
+        expected["cases"],
+        assessment.scores.values,
+        assessment.spans(range(len(texts))),
+        strict=True,
     ):
         assert scores.tolist() == pytest.approx(case["scores"], rel=1e-4)
-        assert list(map(list, spans)) == case["spans"]
+        assert list(map(list, sorted(spans))) == case["spans"]
 
 
 def test_saving_keeps_everything(tmp_path):

@@ -12,7 +12,7 @@ from worker.config import Config
 from worker.config.base import ConfigError
 from worker.config.policy import CLEAN_BELOW
 from worker.history.memory import MemoryLedger
-from worker.messages.comments import Comment
+from worker.inputs.events import Comment
 from worker.pipeline import Pipeline
 
 FRIENDLY = "Thanks for the clear explanation, it helped me a lot."
@@ -40,7 +40,7 @@ def model():
 @pytest.fixture(scope="module")
 def borderline(model):
     """A text that is neither clean nor as bad as the insult, and its score."""
-    scores = model.assess(MIXED).scores[:, 0].tolist()
+    scores = model.score(MIXED).values[:, 0].tolist()
     return next((t, s) for t, s in zip(MIXED, scores, strict=True) if 0.15 < s < scores[1] - 0.05)
 
 
@@ -68,7 +68,7 @@ def strikes(verdict):
 
 def test_a_verdict_in_full(model):
     _, verdict = judge(model, "", INSULT, Comment("c42", INSULT, "kim", "t3", "news", version=2))
-    scores = dict(zip(LABELS, model.assess([INSULT]).scores[0].tolist(), strict=True))
+    scores = dict(zip(LABELS, model.score([INSULT]).values[0].tolist(), strict=True))
     assert "moron" in " ".join(INSULT[s["start"] : s["end"]] for s in verdict.pop("spans"))
     assert verdict == {
         "schema": 1,
@@ -119,7 +119,7 @@ def test_verdicts_from_an_outage_are_marked(model):
 
 
 def test_a_score_at_its_threshold_counts(model):
-    score = model.assess([INSULT]).scores[0, 1]
+    score = model.score([INSULT]).values[0, 1]
     [verdict] = judge(model, f"thresholds.insult.hide = {score}", INSULT)
     assert verdict["action"] == "hide"
     assert verdict["reasons"][1] == {
@@ -151,6 +151,11 @@ def test_a_model_with_fewer_scores(model):
     assert verdict["scores"] == {label: full["scores"][label] for label in kept}
     with pytest.raises(ConfigError, match=r"thresholds\.insult is set, but .* only toxic, threat"):
         pipeline(smaller, "communities.news.thresholds.insult.review = 0.5")
+
+
+def test_a_misspelt_score_is_refused(model):
+    with pytest.raises(ConfigError, match=r"thresholds\.toxik is set.* did you mean toxic\?"):
+        pipeline(model, "thresholds.toxik.review = 0.5")
 
 
 def test_a_blocked_phrase_flags_with_its_reason_and_span(model):

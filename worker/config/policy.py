@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from worker.config.base import Section
 
@@ -46,6 +46,11 @@ class ThresholdConfig(Section):
 
 
 class ThresholdsConfig(Section):
+    """A model may give further scores, so the policy refuses an unknown name, not the loader."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, ThresholdConfig] = Field(init=False)
+
     toxic: ThresholdConfig = ThresholdConfig()
     insult: ThresholdConfig = ThresholdConfig()
     obscene: ThresholdConfig = ThresholdConfig()

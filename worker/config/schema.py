@@ -22,8 +22,9 @@ def is_list(kind: Any) -> bool:
 def kind_of(table: Any, key: str) -> Any:
     """The type of a key in a table: `Any` if it is passed on as it is, `None` if it is unknown."""
     if is_section(table):
-        field = table.model_fields.get(key)
-        return field and _bare(field.annotation)
+        if field := table.model_fields.get(key):
+            return _bare(field.annotation)
+        table = table.__annotations__.get("__pydantic_extra__")
     if get_origin(table) is dict:
         return _bare(get_args(table)[1])
     return Any if table is Any else None

@@ -1,5 +1,6 @@
 """A verdict as it is published. It holds no comment text, wall-clock time or worker id."""
 
+from functools import cache
 from typing import Literal, get_args
 
 import msgspec
@@ -23,10 +24,17 @@ class Scores(Struct, omit_defaults=True, gc=False):
     severe_toxic: float | None = None
 
 
+@cache
+def scores_type(names: tuple[str, ...]) -> type[Scores]:
+    """`Scores` with a field for each of a model's further scores."""
+    further = [(name, float | None, None) for name in names if name not in Scores.__struct_fields__]
+    return msgspec.defstruct("Scores", further, bases=(Scores,)) if further else Scores  # type: ignore[return-value]
+
+
 class Reason(Struct, omit_defaults=True, gc=False):
     """A rule that the comment met."""
 
-    rule: Literal["threshold", "blocked_phrase", "repeat_offender", "history_evidence"]
+    rule: str
     label: str | None = None
     score: float | None = None
     threshold: float | None = None
@@ -72,6 +80,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     policy: str
     deleted: bool = False
     degraded: bool = False
+    spans_truncated: bool = False
 
 
 _ENCODER = msgspec.json.Encoder()

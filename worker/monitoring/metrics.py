@@ -25,7 +25,7 @@ from prometheus_client.core import (
 )
 
 from models.labels import LABELS
-from worker.messages.comments import REASONS
+from worker.inputs.events import REASONS
 from worker.messages.verdicts import ACTIONS
 from worker.monitoring.health import SERVERS, Health
 from worker.pipeline import Pipeline
@@ -64,13 +64,13 @@ class Metrics:
 
     def count(self, verdicts: Verdicts) -> None:
         """Add a batch's actions and scores, with no Python step for each comment."""
-        if (rows := self._rows.get(verdicts.labels)) is None:
-            rows = np.array([LABELS.index(label) for label in verdicts.labels])
-            self._rows[verdicts.labels] = rows
-        cells = _SCORE_BOUNDS.searchsorted(verdicts.scores) + rows * self._scores.shape[1]
+        if (rows := self._rows.get(verdicts.scores.names)) is None:
+            rows = np.array([LABELS.index(label) for label in verdicts.scores.names])
+            self._rows[verdicts.scores.names] = rows
+        cells = _SCORE_BOUNDS.searchsorted(verdicts.scores.values) + rows * self._scores.shape[1]
         counts = np.bincount(cells.ravel(), minlength=self._scores.size)
         self._scores += counts.reshape(self._scores.shape)
-        self._score_sums[rows] += verdicts.scores.sum(axis=0)
+        self._score_sums[rows] += verdicts.scores.values.sum(axis=0)
         self._actions += np.bincount(verdicts.actions, minlength=len(ACTIONS))
 
     def render(self) -> bytes:

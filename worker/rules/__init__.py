@@ -1,6 +1,1 @@
-"""Scores to actions, and the reason for each."""
-
-from worker.rules.policy import Policy, Scored
-from worker.rules.thresholds import resolve_thresholds
-
-__all__ = ["Policy", "Scored", "resolve_thresholds"]
+"""Scores and history to actions. Each rule is one file, and `policy.py` lists and combines them."""

@@ -1,15 +1,89 @@
-"""The thresholds in force, from the model's defaults and the config's changes to them."""
+"""The rule that flags a score at or above its threshold, and the thresholds that are in force.
+
+A quotation can get a comment reviewed. Only the author's own words can hide it or earn a strike.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+
+import numpy as np
+from numpy.typing import NDArray
 
 from models.labels import Threshold
-from worker.config.policy import ThresholdsConfig
+from models.scorer import Scorer
+from worker.config.base import ConfigError
+from worker.config.policy import ThresholdConfig, ThresholdsConfig
+from worker.messages.verdicts import HIDE, Reason
+from worker.rules.rule import Batch, Hit, Rule, Scope, has_letter
 
 NEVER = math.inf
 
 ALWAYS_REVIEWED = ("threat", "identity_attack")
 """Tolerance for rudeness is not tolerance for these, so raising `toxic` leaves their review on."""
+
+Floats = NDArray[np.floating]
+
+
+class Thresholds(Rule):
+    def __init__(self, scopes: Sequence[Scope]) -> None:
+        super().__init__(scopes)
+        self._levels: dict[tuple[str, ...], Floats] = {}
+
+    def apply(self, batch: Batch) -> Iterator[Hit]:
+        seen, own = batch.assessment.scores, batch.assessment.own_scores
+        if seen.names not in self._levels:
+            self._levels[seen.names] = level_table(self.scopes, seen.names)
+        review_at, hide_at = self._levels[seen.names]
+        scopes = batch.scopes if len(self.scopes) > 1 else 0
+        actions = score_actions(seen.values, own.values, review_at[scopes], hide_at[scopes])
+        rows, columns = cells = actions.nonzero()
+        if not len(rows):
+            return
+        places = batch.scopes[rows], columns
+        quoted = own.values[cells] < review_at[places]
+        found = zip(
+            rows.tolist(),
+            actions[cells].tolist(),
+            map(seen.names.__getitem__, columns.tolist()),
+            np.where(quoted, seen.values[cells], own.values[cells]).tolist(),
+            np.where(actions[cells] == HIDE, hide_at[places], review_at[places]).tolist(),
+            quoted.tolist(),
+            strict=True,
+        )
+        for row, action, label, score, level, is_quoted in found:
+            if has_letter(batch.comments[row].text):
+                reason = Reason("threshold", label, score, level, quoted=is_quoted)
+                yield Hit(row, action, reason, strike=not is_quoted)
+
+    def settings(self, scope: Scope) -> Mapping[str, object]:
+        return {"thresholds": scope.thresholds}
+
+
+def score_actions(
+    seen: Floats, own: Floats, review_at: Floats, hide_at: Floats
+) -> NDArray[np.int8]:
+    """The action that each score gives. `own` are the scores without quotations."""
+    return np.add(seen >= review_at, own >= hide_at, dtype=np.int8)
+
+
+def level_table(scopes: Sequence[Scope], names: Sequence[str]) -> Floats:
+    """The lowest scores that flag, and those that hide, each by scope and score."""
+    off = Threshold(None, None)
+    table = [[levels(scope.thresholds.get(name, off)) for name in names] for scope in scopes]
+    return np.array(table).transpose(2, 0, 1).copy()
+
+
+def in_force(model: Scorer, layers: Sequence[ThresholdsConfig]) -> dict[str, Threshold]:
+    """Raises `ConfigError` for a threshold on a score that the model does not give."""
+    for label, threshold in layers[-1]:
+        if label not in model.labels and threshold != ThresholdConfig():
+            hint = "".join(
+                f"; did you mean {n}?" for n in get_close_matches(label, model.labels, 1)
+            )
+            given = ", ".join(model.labels)
+            raise ConfigError(f"thresholds.{label} is set, but the model gives only {given}{hint}")
+    return resolve_thresholds({label: model.thresholds[label] for label in model.labels}, layers)
 
 
 def resolve_thresholds(
@@ -48,7 +122,7 @@ def _layered(
 ) -> tuple[float, float]:
     """Where a layer sets one level past the other, the other moves with it."""
     for layer in layers:
-        change = getattr(layer, label)
+        change = getattr(layer, label, ThresholdConfig())
         if change.review is not None:
             review = NEVER if change.review == "never" else change.review
             hide = max(hide, review)

@@ -23,7 +23,7 @@ def spans(data: Path, model: Path = DEFAULT_MODEL) -> None:
         linear.scorer.reader, [row["text"] for row in training], [row["spans"] for row in training]
     )
     taggers: dict[str, Callable[[list[str]], list[list[Span]]]] = {
-        "linear": lambda texts: linear.assess(texts).spans(range(len(texts))),
+        "linear": linear.spans,
         "CRF": crf.spans,
     }
     texts, marked = [row["text"] for row in test], [row["spans"] for row in test]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from features.markup import Markup
+from features.markup import Markup, render
 from models.examples import Examples
 from models.metrics.confusion import Bools, Confusion, Floats
 from models.metrics.folds import classes, fit_folds
@@ -102,10 +102,10 @@ def run_folds(
     progress(0)
     for done, fold in enumerate(fit_folds(examples, timed_fit, folds, best), 1):
         model, held = fold.model, examples.take(fold.rows)
-        model.assess(["warm up"])
+        model.score(["warm up"])
         start = process_time()
-        assessment = model.assess(held.texts.tolist(), held.communities.tolist(), markup)
-        scores[fold.rows] = assessment.scores[:, 0]
+        texts = [seen.text if (seen := render(text, markup)) else text for text in held.texts]
+        scores[fold.rows] = model.score(texts, held.communities.tolist())["toxic"]
         speeds.append(len(held) / max(process_time() - start, 1e-6))
         flagged[fold.rows] = scores[fold.rows] >= fold.thresholds.get("toxic", 0.5)
         features.append(int(np.count_nonzero(model.weights.values[:, 0])))

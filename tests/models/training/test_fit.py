@@ -40,7 +40,7 @@ def test_adapting_learns_a_local_word_and_keeps_the_rest(shipped):
     examples = labelled(sentences(200, EVERYDAY), sentences(30, EVERYDAY, ["glorp"]))
     model, held_out, _ = fit(examples, prior=shipped)
     texts = ["north glorp gate", "north gate", "You are a stupid idiot.", "I am going to kill you"]
-    before, after = shipped.assess(texts).scores, model.assess(texts).scores
+    before, after = shipped.score(texts).values, model.score(texts).values
     assert before[0, 0] < 0.1
     assert (after[:3, 0] > 0.5).tolist() == [True, False, True]
     assert (after[:, 1:] == before[:, 1:]).all()
@@ -55,15 +55,15 @@ def test_another_language(shipped, language, start):
     examples = labelled(sentences(150, words), sentences(50, words, rude))
     model = fit(examples, prior=shipped if start == "default" else None).model
     assert model.labels == (shipped.labels if start == "default" else ("toxic",))
-    assert np.mean(model.assess(list(sentences(40, words, rude, seed=1))).scores[:, 0] > 0.5) > 0.9
-    assert np.mean(model.assess(list(sentences(40, words, seed=2))).scores[:, 0] > 0.5) < 0.05
+    assert np.mean(model.score(list(sentences(40, words, rude, seed=1))).values[:, 0] > 0.5) > 0.9
+    assert np.mean(model.score(list(sentences(40, words, seed=2))).values[:, 0] > 0.5) < 0.05
 
 
 def test_communities_differ_and_a_new_one_gets_the_shared_part(shipped):
     plain, noob = (list(sentences(150, EVERYDAY, extra)) for extra in ((), ["noob"]))
     communities = ["gaming", "news"] * 75 + ["gaming"] * 150 + ["news"] * 150
     model = fit(labelled(plain + noob, noob, communities), prior=shipped).model
-    scores = model.assess(["good map noob"] * 4, ["gaming", "news", "unseen", None]).scores[:, 0]
+    scores = model.score(["good map noob"] * 4, ["gaming", "news", "unseen", None]).values[:, 0]
     assert scores[0] < 0.2 < scores[2] == scores[3] < 0.8 < scores[1]
 
 
@@ -72,7 +72,7 @@ def test_a_score_with_labels_of_its_own(shipped):
     examples.labels[::2, 3] = examples.labels[::2, 0]
     model = fit(examples, prior=None).model
     assert model.labels == ("toxic", "threat") == tuple(model.thresholds)
-    assert (model.assess(["the zap map", "the new map"]).scores > 0.5).tolist() == [[1, 1], [0, 0]]
+    assert (model.score(["the zap map", "the new map"]).values > 0.5).tolist() == [[1, 1], [0, 0]]
 
 
 def test_too_few_labels(shipped):
@@ -84,7 +84,7 @@ def test_too_few_labels(shipped):
 
 def test_copies_of_one_text(shipped):
     model = fit(labelled(["good map noob"] * 30, []), prior=shipped).model
-    before, after = (each.assess(["good map noob"]).scores[0, 0] for each in (shipped, model))
+    before, after = (each.score(["good map noob"]).values[0, 0] for each in (shipped, model))
     assert after <= before
 
 
@@ -96,7 +96,7 @@ def site(data, name):
 
 
 def toxic_scores(model, examples):
-    return model.assess(examples.texts.tolist()).scores[:, 0]
+    return model.score(examples.texts.tolist()).values[:, 0]
 
 
 @pytest.mark.parametrize(

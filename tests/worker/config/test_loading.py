@@ -106,7 +106,6 @@ def test_phrases_come_from_a_file_one_to_a_line(load, tmp_path):
         ("[kafak]", "unknown key kafak; did you mean kafka?"),
         ("[kafka]\ngroupid = 'hunter2'", "did you mean kafka.group_id?"),
         ("group_id = 'a'", "did you mean kafka.group_id?"),
-        ("[thresholds]\ntoxik = {}", "did you mean thresholds.toxic?"),
         ("[communities.a]\ntoxic = {}", "did you mean communities.a.thresholds.toxic"),
         ("[model]\nzzz = 1", "unknown key model.zzz; the keys there are path"),
         ("[thresholds]\ntoxic = 0.5", "thresholds.toxic: must be a table, such as"),

@@ -16,7 +16,7 @@ def test_the_score_histogram_is_prometheus_own_kind():
     reloader = Reloader(None)
     metrics = WorkerMetrics(reloader, Health(1))
     verdicts = reloader.current().judge([Comment("a", KIND), Comment("b", RUDE)], None)
-    verdicts.scores[:, 0] = [0.5, 1.0]
+    verdicts.scores["toxic"][:] = [0.5, 1.0]
     metrics.count(verdicts)
     metrics.count(verdicts)
 
@@ -25,8 +25,8 @@ def test_the_score_histogram_is_prometheus_own_kind():
 
     buckets = [value("bucket", label="toxic", le=bound) for bound in ("0.4", "0.5", "0.99", "+Inf")]
     assert buckets == [0, 2, 2, 4]
-    for column, label in enumerate(verdicts.labels):
-        assert np.isclose(value("sum", label=label), 2 * verdicts.scores[:, column].sum())
+    for label in verdicts.scores.names:
+        assert np.isclose(value("sum", label=label), 2 * verdicts.scores[label].sum())
 
 
 def test_the_docs_list_every_metric_and_reason():

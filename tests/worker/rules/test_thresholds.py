@@ -4,8 +4,7 @@ from hypothesis import strategies as st
 
 from models.labels import Threshold
 from worker.config.policy import ThresholdsConfig
-from worker.rules import resolve_thresholds
-from worker.rules.thresholds import levels
+from worker.rules.thresholds import levels, resolve_thresholds
 
 DEFAULTS = {
     "toxic": Threshold(0.6, 0.97),

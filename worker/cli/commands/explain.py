@@ -26,20 +26,23 @@ def explain(
     import msgspec
 
     from models.linear.explanation import weigh
+    from models.linear.model import Model
     from worker.cli.explanation import describe
-    from worker.config.input import InputConfig
-    from worker.messages.comments import Parser, Rejection
+    from worker.inputs import Comment, Parser, Rejection
     from worker.pipeline import load_pipeline
 
-    comment = Parser(InputConfig()).convert({"id": 1, "text": text, "community": community}, 0)
-    if isinstance(comment, Rejection):
-        raise FlaglineError(comment.detail)
     pipeline = load_pipeline(config, model)
+    record = {"id": 1, "text": text, "community": community}
+    [comment] = Parser.flat(pipeline.config).comments([record], [0])
+    if not isinstance(comment, Comment):
+        raise FlaglineError(comment.detail if isinstance(comment, Rejection) else comment.reason)
     pipeline.warm_up()
     scored = pipeline.score([comment])
     [verdict] = pipeline.decide(scored, None).build()
     label = next((reason.label for reason in verdict.reasons if reason.label), "toxic")
-    features = weigh(pipeline.model, scored.assessment.texts[0], community, label)[:top]
+    features = []
+    if isinstance(pipeline.model, Model):
+        features = weigh(pipeline.model, scored.assessment.texts[0], community, label)[:top]
     if json:
         listed = {"label": label, "features": [feature._asdict() for feature in features]}
         write_results(msgspec.json.encode(msgspec.to_builtins(verdict) | listed) + b"\n")

@@ -74,7 +74,7 @@ def _sentence_scores(comment: Comment, pipeline: Pipeline) -> dict[str, _Spans]:
     batch = pipeline.judge(parts, None)
     return {
         label: [(each.begin, each.end, score) for each, score in zip(sentences, row, strict=True)]
-        for label, row in zip(batch.labels, batch.scores.T.tolist(), strict=True)
+        for label, row in zip(batch.scores.names, batch.scores.values.T.tolist(), strict=True)
     }
 
 

@@ -12,6 +12,7 @@ from models.metrics.folds import classes
 from models.metrics.intervals import Estimate, auc_gain
 from models.metrics.quality import Quality, score_quality
 from models.training.fitting import Training
+from worker.assessment import Assessor
 from worker.config import Config
 from worker.config.policy import ThresholdsConfig
 from worker.history.fitting import fit_evidence
@@ -19,6 +20,7 @@ from worker.offline.evaluate.display import FIGURE_NAMES
 from worker.offline.evaluate.judging import BATCH
 from worker.output.tables import Table, level, percent, with_interval
 from worker.pipeline import Pipeline
+from worker.rules.thresholds import level_table
 
 _SHOWN = ("auc", "average_precision", "precision", "recall", "f1", "kappa")
 
@@ -99,15 +101,16 @@ def review_training(
 
 def _scores(pipeline: Pipeline, examples: Examples) -> Floats:
     texts, communities = examples.texts.tolist(), examples.communities.tolist()
-    markup = pipeline.config.input.markup
+    assess = Assessor(pipeline.model, pipeline.config.input.markup).assess
     batches = [slice(start, start + BATCH) for start in range(0, len(texts), BATCH)]
     return np.concatenate(
-        [pipeline.model.assess(texts[rows], communities[rows], markup).scores for rows in batches]
+        [assess(texts[rows], communities[rows]).scores.values for rows in batches]
     )
 
 
 def _flagged(pipeline: Pipeline, scores: Floats, examples: Examples) -> Bools:
-    flag_at, _ = pipeline.policy.levels_for(examples.communities)
+    scopes = pipeline.policy.scope_numbers(examples.communities.tolist())
+    flag_at = level_table(pipeline.policy.scopes, pipeline.model.labels)[0, scopes]
     return np.asarray((scores >= flag_at).any(axis=1))
 
 

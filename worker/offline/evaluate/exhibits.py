@@ -34,7 +34,7 @@ class Exhibits:
 
     def add(self, verdicts: Verdicts, rows: NDArray[np.intp], classes: NDArray[np.int8]) -> None:
         """`classes` has the main label of each of `rows`: 1, 0, or -1 for none."""
-        flagged, scores = verdicts.actions[rows] != ALLOW, verdicts.scores[rows, 0]
+        flagged, scores = verdicts.actions[rows] != ALLOW, verdicts.scores["toxic"][rows]
         for kept, wanted, badness in (
             (self.false_flags, flagged & (classes == 0), scores),
             (self.misses, ~flagged & (classes == 1), -scores),

@@ -69,7 +69,7 @@ def cross_validate(
             if threshold.review is not None:
                 chosen[name].append(threshold.review)
     assert recorder is not None
-    typical = _reviewing_at(pipeline.model, {name: median(t) for name, t in chosen.items()})
+    typical = _reviewing_at(fold.model, {name: median(t) for name, t in chosen.items()})
     return replace(
         recorder.finish(),
         pipeline=Pipeline(config, typical),

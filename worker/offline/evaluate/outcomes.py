@@ -17,7 +17,8 @@ from worker.history.evidence import with_history
 from worker.messages.verdicts import ALLOW
 from worker.offline.evaluate.exhibits import Exhibits
 from worker.pipeline import Pipeline
-from worker.rules.policy import LETTER
+from worker.rules.rule import has_letter
+from worker.rules.thresholds import level_table
 from worker.verdicts import Verdicts
 
 HOUR, DAY = 3600, 86_400
@@ -127,27 +128,33 @@ class Recorder:
         texts, communities = [c.text for c in comments], [c.community for c in comments]
         if labels is None:
             labels = np.full((len(batch), len(LABELS)), np.nan)
-        known = classes(labels[kept][:, [LABELS.index(name) for name in verdicts.labels]])
+        known = classes(labels[kept][:, [LABELS.index(name) for name in verdicts.scores.names]])
         numbers = self._communities
-        has_letter = np.fromiter(map(bool, map(LETTER.search, texts)), bool, len(texts))
-        scores, own_scores = verdicts.scores[kept], verdicts.own_scores[kept]
-        flag_at, _ = verdicts.policy.levels_for(communities)
+        lettered = np.fromiter(map(bool, map(has_letter, texts)), bool, len(texts))
+        scores, own_scores = verdicts.scores.values[kept], verdicts.own_scores.values[kept]
+        flag_at = level_table(verdicts.policy.scopes, verdicts.scores.names)[
+            0, verdicts.batch.scopes[kept]
+        ]
         narrow = scores.astype(np.float32)
         columns = {
             "scores": narrow,
             "own_scores": narrow if (own_scores == scores).all() else own_scores.astype(np.float32),
-            "over": (np.maximum(scores, own_scores) >= flag_at) & has_letter[:, None],
+            "over": (np.maximum(scores, own_scores) >= flag_at) & lettered[:, None],
             "labels": known,
             "actions": verdicts.actions[kept],
-            "phrase_actions": verdicts.phrase_actions[kept],
-            "has_letter": has_letter,
+            "phrase_actions": verdicts.actions_without(
+                "threshold", "repeat_offender", "history_evidence"
+            )[kept],
+            "has_letter": lettered,
             "times": np.array([c.created_at for c in comments]) if times is None else times[kept],
             "communities": np.array(
                 [numbers.setdefault(name, len(numbers)) for name in communities], np.int32
             ),
         }
-        if verdicts.histories is not None and (evidence := verdicts.policy.model.evidence):
-            shifted = with_history(own_scores[:, 0], verdicts.histories.counts[kept], evidence)
+        if verdicts.histories is not None and (evidence := self._pipeline.model.evidence):
+            shifted = with_history(
+                verdicts.own_scores["toxic"][kept], verdicts.histories.counts[kept], evidence
+            )
             columns["with_history"] = shifted.astype(np.float32)
         for name, column in columns.items():
             self._columns[name].append(column)

@@ -111,8 +111,8 @@ def _change(step: Step, row: int) -> Change:
         comment.community,
         ACTIONS[before.actions[row]],
         ACTIONS[after.actions[row]],
-        float(before.scores[row, 0]),
-        float(after.scores[row, 0]),
+        float(before.scores["toxic"][row]),
+        float(after.scores["toxic"][row]),
         None if np.isnan(label) else round(float(label), 6),
         _shortened(comment.text, _EXCERPT),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from models.labels import Threshold
-from models.linear.model import Model
+from models.scorer import Scorer
 from worker.config import Config
 from worker.config.policy import PolicyConfig, ThresholdConfig, ThresholdsConfig
 from worker.rules.thresholds import NEVER, levels, resolve_thresholds
@@ -26,11 +26,11 @@ class Knob:
     all_scores: bool = False
     """Whether the other scores' thresholds rise with it, by as much in log-odds."""
 
-    def position(self, config: Config, model: Model) -> float:
+    def position(self, config: Config, model: Scorer) -> float:
         """`NEVER` if it is off."""
         return self._levels(config, model, self._table(config))[self.score]
 
-    def turned(self, config: Config, model: Model, level: float) -> ThresholdsConfig:
+    def turned(self, config: Config, model: Scorer, level: float) -> ThresholdsConfig:
         """The whole table, with the knob at `level` and all else as the config has it."""
         table = self._with(self._table(config), self.score, level)
         if self.all_scores and level > (position := self.position(config, model)):
@@ -53,7 +53,7 @@ class Knob:
         return config.model_copy(update={"communities": communities})
 
     def resolve(
-        self, config: Config, model: Model, table: ThresholdsConfig, community: str | None
+        self, config: Config, model: Scorer, table: ThresholdsConfig, community: str | None
     ) -> dict[str, Threshold]:
         """What would be in force with `table`, for a community that the knob reaches."""
         if self.community is None:
@@ -75,7 +75,7 @@ class Knob:
     def _table(self, config: Config) -> ThresholdsConfig:
         return (config if self.community is None else _policy(config, self.community)).thresholds
 
-    def _levels(self, config: Config, model: Model, table: ThresholdsConfig) -> dict[str, float]:
+    def _levels(self, config: Config, model: Scorer, table: ThresholdsConfig) -> dict[str, float]:
         resolved = self.resolve(config, model, table, self.community)
         return {name: levels(level)[self.action == "hide"] for name, level in resolved.items()}
 

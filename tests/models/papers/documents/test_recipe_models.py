@@ -21,6 +21,7 @@ from models.file import load_model, save_model
 from models.labels import LABELS
 from models.training.fitting import fit
 from tests.fixtures.recipes import forum_examples, method
+from worker.assessment import Assessor
 
 RECIPES = [
     ("paper", ""),
@@ -41,16 +42,16 @@ def test_it_learns_and_survives_its_file(recipe, tmp_path):
     model, test = trained(*recipe), forum_examples(300, seed=1, communities=True)
     save_model(model, tmp_path / "m")
     inputs = (test.texts.tolist(), test.communities.tolist())
-    scores = model.assess(*inputs).scores
+    scores = model.score(*inputs).values
     assert roc_auc_score(test.labels[:, 0], scores[:, 0]) > 0.9
-    assert np.array_equal(load_model(tmp_path / "m").assess(*inputs).scores, scores)
-    assert np.array_equal(pickle.loads(pickle.dumps(model)).assess(*inputs).scores, scores)
+    assert np.array_equal(load_model(tmp_path / "m").score(*inputs).values, scores)
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).score(*inputs).values, scores)
 
 
 @every_recipe
 def test_spans_point_into_the_text_as_received(recipe):
     text = "<p>BTW  the &quot;bridges&quot; were fine, <b>MORON</b>!</p>"
-    [spans] = trained(*recipe).assess([text], markup="html").spans([0])
+    [spans] = Assessor(trained(*recipe), "html").assess([text]).spans([0])
     assert [text[start:end] for start, end in spans] == ["MORON"]
 
 
@@ -58,24 +59,26 @@ def test_spans_point_into_the_text_as_received(recipe):
 @given(texts=st.lists(st.text(st.characters() | st.sampled_from("u r.\"' \n\ud800")), max_size=4))
 def test_any_text_gets_the_score_that_it_gets_alone(recipe, texts):
     model = trained(*recipe)
-    together = model.assess(texts, ["gaming"] * len(texts))
-    assert np.isfinite(together.scores).all()
+    together = Assessor(model).assess(texts, ["gaming"] * len(texts))
+    assert np.isfinite(together.scores.values).all()
     for text, scores, spans in zip(
-        texts, together.scores, together.spans(range(len(texts))), strict=True
+        texts, together.scores.values, together.spans(range(len(texts))), strict=True
     ):
-        assert np.array_equal(model.assess([text], ["gaming"]).scores[0], scores)
+        assert np.array_equal(model.score([text], ["gaming"]).values[0], scores)
         assert all(0 <= start < end <= len(text) for start, end in spans)
 
 
 def test_a_text_longer_than_the_readers_buffers():
     text = "u r fine. " * 8000 + "moron"
-    [spans] = trained(*RECIPES[3]).assess(["hello", text]).spans([1])
+    [spans] = map(sorted, trained(*RECIPES[3]).spans(["hello", text])[1:])
     assert spans[-1] == (len(text) - 5, len(text))
 
 
 def test_phrases_match_words_as_written_not_their_stems():
     phrases = {None: Phrases(blocked=("universe",))}
-    assessment = trained("paper").assess(["my university", "my Universe"], phrases=phrases)
+    assessment = Assessor(trained("paper"), phrases=phrases).assess(
+        ["my university", "my Universe"]
+    )
     assert {row: hits[0][1:3] for row, hits in assessment.blocked.items()} == {1: (3, 11)}
 
 
@@ -83,7 +86,7 @@ def test_communities_get_weights_of_their_own():
     texts = [f"what a {word} number {n}" for n in range(30) for word in ("clown", "mime")] * 2
     examples = Examples.of(texts, [1, 0] * 30 + [0, 1] * 30, ["a"] * 60 + ["b"] * 60)
     model = method("paper", "keep=1").fit(examples).model
-    in_a, in_b = model.assess(["what a clown"] * 2, ["a", "b"]).scores[:, 0]
+    in_a, in_b = model.score(["what a clown"] * 2, ["a", "b"]).values[:, 0]
     assert in_a > 0.5 > in_b
 
 
@@ -94,7 +97,7 @@ def test_adapting_learns_new_words_and_leaves_scores_without_labels_alone():
     more = Examples.of([f"Such a zorblax, day {'x' * n}" for n in range(30)], [1] * 30)
     model = fit(Examples.join([forum_examples(200, seed=2), more]), prior=prior).model
     before, after = (
-        m.assess(["Such a zorblax", "Nobody asked you, idiot."]).scores for m in (prior, model)
+        m.score(["Such a zorblax", "Nobody asked you, idiot."]).values for m in (prior, model)
     )
     assert before[0, 0] < 0.5 < after[0, 0] and after[1, 0] > 0.5
     assert np.array_equal(before[:, 1], after[:, 1])
@@ -147,7 +150,7 @@ def test_the_commands_train_adapt_and_serve_the_paper_recipe(cli, forum, tmp_pat
 def test_the_default_model_imports_none_of_this():
     script = (
         "import sys, worker.cli.main; from models.file import load_model;"
-        "load_model().assess(['you fool']).spans([0]); print(*sys.modules)"
+        "load_model().spans(['you fool']); print(*sys.modules)"
     )
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

@@ -46,8 +46,8 @@ def test_syntax_reaches_the_scores(small_tagger, option):
     plain, studied = (
         method("unigrams", f"study.{option}={on}")
         .fit(examples)
-        .model.assess([*pair, "\ud800"])
-        .scores
+        .model.score([*pair, "\ud800"])
+        .values
         for on in ("false", "true")
     )
     assert plain[0, 0] == pytest.approx(plain[1, 0], abs=1e-4)
@@ -69,7 +69,7 @@ def test_there_is_a_classifier_for_each_score(learner):
     examples = forum_examples(400, communities=True)
     examples.labels[:, LABELS.index("obscene")] = ["source" in text for text in examples.texts]
     model = method("unigrams", f"study.learner={learner}").fit(examples).model
-    scores = model.assess(examples.texts.tolist()).scores
+    scores = model.score(examples.texts.tolist()).values
     assert model.labels == ("toxic", "obscene") and model.communities == ()
     for column, label in enumerate(model.labels):
         assert roc_auc_score(examples.labels[:, LABELS.index(label)], scores[:, column]) > 0.95
@@ -88,7 +88,7 @@ def three_domains():
 
 def scores_by_domain(name):
     model = method("unigrams", f"study.domains={name}").fit(three_domains()).model
-    return lambda word: model.assess([word] * 4, ["a", "b", "c", "new"]).scores[:, 0]
+    return lambda word: model.score([word] * 4, ["a", "b", "c", "new"]).values[:, 0]
 
 
 def test_pooling_ignores_domains_and_dom_id_only_shifts_them():

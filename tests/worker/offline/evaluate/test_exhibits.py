@@ -30,7 +30,7 @@ def test_the_worst_of_all_batches_are_kept_each_text_once():
         comments = [Comment(row["id"], row["text"]) for row in forum_rows(300, seed)]
         verdicts = pipeline.judge([*comments, Comment("gone", "", deleted=True)], None)
         recorder.add(verdicts, np.zeros((301, 6)))
-        scores |= zip([c.text for c in comments], verdicts.scores[:, 0], strict=False)
+        scores |= zip([c.text for c in comments], verdicts.scores["toxic"], strict=False)
     outcomes = recorder.finish()
     kept = [exhibit.verdict.scores.toxic for exhibit in outcomes.exhibits.false_flags]
     assert kept == sorted(scores.values(), reverse=True)[:KEPT]

@@ -36,7 +36,7 @@ def test_a_bad_word_list_counts_when_starting_from_the_shipped_model(cli, output
     words.write_text("grobnik\n")
     assert cli("train", path, "--output", output, "--bad-words", words).code == 0
     texts = ["You grobnik."]
-    assert load_model(output).assess(texts).scores[0, 2] > load_model().assess(texts).scores[0, 2]
+    assert load_model(output).score(texts).values[0, 2] > load_model().score(texts).values[0, 2]
 
 
 def test_history_becomes_evidence_where_authors_tell(cli, output, tmp_path):
