@@ -17,19 +17,22 @@ from examples.servers.process import Server, free_port, noida_command, wait_for
 class Broker:
     """Any cluster. `client` holds the kafka-python settings that it needs: `[kafka.client]`."""
 
-    def __init__(self, address: str, client: Mapping[str, Any] | None = None) -> None:
-        self.address = address
+    def __init__(
+        self, address: str, client: Mapping[str, Any] | None = None, replicas: int = 1
+    ) -> None:
+        self.address, self.replicas = address, replicas
         self.client = dict(client or {})
 
     def create_topics(
         self, *names: str, partitions: int = 1, settings: Mapping[str, str] | None = None
     ) -> None:
-        layout = {"num_partitions": partitions, "replication_factor": 1, "configs": settings or {}}
+        layout = {"num_partitions": partitions, "replication_factor": self.replicas}
         with closing(self.admin()) as admin:
-            admin.create_topics(dict.fromkeys(names, layout))
+            admin.create_topics(dict.fromkeys(names, layout | {"configs": settings or {}}))
+            admin.wait_for_topics(names, timeout_ms=60_000)
 
-    def admin(self) -> Any:
-        return KafkaAdminClient(**self._settings({}, {}))
+    def admin(self, **settings: Any) -> Any:
+        return KafkaAdminClient(**self._settings({}, settings))
 
     def consumer(self, **settings: Any) -> Any:
         defaults = {"enable_auto_commit": False, "fetch_max_wait_ms": 10}
@@ -71,7 +74,9 @@ class Broker:
 
     def _settings(self, defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
         brisk = {"reconnect_backoff_max_ms": 500, "retry_backoff_ms": 20}
-        return {"bootstrap_servers": self.address} | brisk | defaults | self.client | given
+        return (
+            {"bootstrap_servers": self.address.split(",")} | brisk | defaults | self.client | given
+        )
 
 
 def _partitions(consumer: Any, topic: str) -> list[Any]:

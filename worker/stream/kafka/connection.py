@@ -172,7 +172,7 @@ def _explain(error: Exception, settings: dict[str, Any]) -> FlaglineError:
             f"cannot log in to Kafka at {servers} ({error}); check sasl_mechanism, "
             "sasl_plain_username and sasl_plain_password in [kafka.client]"
         )
-    also = "; it may also want an ssl_certfile" if "handshake" in str(error).lower() else ""
+    also = "; it may also want an ssl_certfile" if protocol.endswith("SSL") else ""
     return KafkaUnavailable(
         f"cannot reach Kafka at {servers} ({error}); start it, or check kafka.bootstrap_servers "
         f"and that security_protocol in [kafka.client] (now {protocol}) is the listener's{also}"

@@ -27,7 +27,7 @@ def noida(tmp_path):
 
 
 def test_the_worker_runs_over_tls(real_broker, tls, deploy, drain):
-    site = deploy(real_broker, bootstrap_servers=[real_broker.tls_address], client=tls)
+    site = deploy(real_broker, bootstrap_servers=[real_broker.address_of("TLS")], client=tls)
     site.send(comment("a", RUDE))
     drain(site)
     assert (site.flagged_ids(), site.lag()) == (["a"], 0)
@@ -43,7 +43,7 @@ def test_the_worker_runs_over_tls(real_broker, tls, deploy, drain):
     ],
 )
 def test_a_tls_mistake_is_named(real_broker, tls, change, message):
-    config = KafkaConfig(bootstrap_servers=[real_broker.tls_address], client=tls | change)
+    config = KafkaConfig(bootstrap_servers=[real_broker.address_of("TLS")], client=tls | change)
     with pytest.raises(FlaglineError, match=message):
         open_consumer(config)
 
