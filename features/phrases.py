@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from features.compile import compiled, entry_point
 from features.markup.rendered import Span
-from features.text.cutting.tokens import Tokens
 from features.text.hashing import below
 from features.text.reader import Reader
+from features.text.tokens import Tokens
+from features.text.vocabulary import Words
 from features.text.walk import Reading
-from features.text.words.vocabulary import Words
 
 _SPARE_BITS = 5  # so that nearly every word of a text meets an empty group
 

@@ -1,17 +1,17 @@
 """The decorators that compile a function with Numba.
 
 Compiled code allocates nothing, checks no bounds, and takes no index as counting from the end.
-This package departs from Numba's defaults through its internals, so its version is pinned.
 """
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba import types
 
-from features.compile.cache import Cache
-from features.compile.compiler import PartCompiler, WholeCompiler
+from features.compile import internals
+from features.compile.internals import is_worth_compiling_ahead, say_compiling
+
+__all__ = ["compiled", "entry_point", "inlined", "is_worth_compiling_ahead", "say_compiling"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -21,14 +21,9 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def compiled(function: _Function) -> _Function:
     """Compile a function that only other compiled functions call."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, pipeline_class=PartCompiler, **_OPTIONS)(
-        function
-    )
-    # Left alone, Numba compiles a function again for each constant that it is called with.
-    template = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, kws: template(
-        tuple(map(types.unliteral, args)), kws
-    )
+    compiler = internals.PartCompiler
+    dispatcher = numba.njit(no_cpython_wrapper=True, pipeline_class=compiler, **_OPTIONS)(function)
+    internals.ignore_literals(dispatcher)
     return cast(_Function, dispatcher)
 
 
@@ -39,11 +34,6 @@ def inlined(function: _Function) -> _Function:
 
 def entry_point(function: _Function) -> _Function:
     """Compile a function that Python calls, and cache it with all that it calls."""
-    dispatcher = numba.njit(pipeline_class=WholeCompiler, **_OPTIONS)(function)
-    dispatcher._cache = Cache(function)
+    dispatcher = numba.njit(pipeline_class=internals.WholeCompiler, **_OPTIONS)(function)
+    internals.attach_cache(dispatcher)
     return cast(_Function, dispatcher)
-
-
-def is_worth_compiling_ahead(entry: Any) -> bool:
-    """Whether the cache lacks this entry point, and another process could put it there."""
-    return bool(entry._cache.is_fillable())

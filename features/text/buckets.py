@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from features.compile import compiled, entry_point
 from features.text.hashing import SEED, Chars, below, mix
-from features.text.words.dictionary import ANONYMOUS, BAD, CLASS
-from features.text.words.vocabulary import ABROAD, Words
+from features.text.lexicon import ANONYMOUS, BAD, CLASS
+from features.text.vocabulary import ABROAD, Words
 
 REGIONS = 3
 WHOLE_TEXT = ("bias", "punctuation", "capitalised words", "capital letters", "bad words")

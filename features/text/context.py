@@ -1,16 +1,58 @@
-"""Features that a token has through the tokens before it in its sentence."""
+"""What a token has from its neighbours: its language, whether it repeats, and pair features."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import compiled
 from features.text.buckets import PAIR_SEED, SEQUENCE_SEED, Buckets, Layout, add_copies, bucket
-from features.text.cutting.tokens import Tokens
 from features.text.hashing import SEED, below, mix
-from features.text.words.dictionary import CLASS, TARGET
-from features.text.words.vocabulary import ABROAD, Words
+from features.text.lexicon import AMBIGUOUS, BAD, CLASS, ENGLISH, FOREIGN, KNOWN, TARGET
+from features.text.tokens import Tokens
+from features.text.vocabulary import ABROAD, Vocabulary, Words, abroad
+
+_OWN_VOTE = 7  # a token's vote counts this often for itself, and once less with each step away
+SPARE_VOTES = 3 * _OWN_VOTE
+
+Votes = NDArray[np.int8]
+
+
+@compiled
+def _vote(words: Words, tokens: Tokens, out: Votes) -> bool:
+    """1 for a foreign word and -1 for an English one. Says whether any is foreign."""
+    seen = 0
+    for at in range(len(tokens)):
+        traits = words[tokens[at].slot].traits & (FOREIGN | ENGLISH)
+        out[at] = np.int8(traits & FOREIGN != 0) - np.int8(traits == ENGLISH)
+        seen |= traits
+    return seen & FOREIGN != 0
+
+
+@compiled
+def mark_foreign(vocabulary: Vocabulary, tokens: Tokens, votes: Votes) -> None:
+    """Move foreign words to slots of their own. Unmistakable English abuse is never one.
+
+    `votes` begins with zeros, and has room for the tokens and `SPARE_VOTES`.
+    """
+    if not _vote(vocabulary.words, tokens, votes[2 * _OWN_VOTE :]):
+        return
+    for after in range(_OWN_VOTE):
+        votes[2 * _OWN_VOTE + len(tokens) + after] = 0
+    # The votes' weights form a triangle. Sliding it along changes its slope only at its corners.
+    foreignness = slope = 0
+    for left in range(len(tokens) + _OWN_VOTE - 1):
+        slope += votes[left] - 2 * votes[left + _OWN_VOTE] + votes[left + 2 * _OWN_VOTE]
+        foreignness += slope
+        at = left - _OWN_VOTE + 1
+        if foreignness > 0 and at >= 0:
+            word = vocabulary.words[tokens[at].slot]
+            exempt = word.traits & (BAD | AMBIGUOUS) == BAD or not word.letters
+            # One foreign word proves nothing about a word that English has too.
+            doubt = _OWN_VOTE * (3 if word.traits & ENGLISH else int(word.traits & KNOWN != 0))
+            if not exempt and foreignness > doubt:
+                tokens[at].slot = abroad(vocabulary, tokens[at].slot)
+
 
 CLASS_FEATURES = 5  # the most that a token has
 _CLASS_REACH = 7
@@ -19,7 +61,16 @@ ECHO_REACH = 64
 ECHO_PLACES = 4096
 
 ECHO = np.dtype([("pair", np.uint64), ("time", np.int64)])
+CLOCK = np.dtype([("now", np.int64)])
 CLASSED = np.dtype([("token", np.int32), ("place", np.int32), ("word_class", np.int64)])
+
+
+class Echoes(NamedTuple):
+    """The pairs of words that were said lately. An *echo* is a token that only repeats one."""
+
+    recent: NDArray[np.void]
+    clock: Any
+    """A record of the type `CLOCK`, which counts the tokens that are not echoes."""
 
 
 class Contexts(NamedTuple):
@@ -30,13 +81,13 @@ class Contexts(NamedTuple):
 
 
 @compiled
-def mark_echoes(words: Words, tokens: Tokens, recent: NDArray[np.void], clock: int) -> int:
+def mark_echoes(words: Words, tokens: Tokens, echoes: Echoes) -> None:
     """Mark the tokens that only repeat a word, or a pair of words that was just said.
 
     Scores pass over echoes, so saying a thing again neither raises a score nor buries another
-    word. `clock` counts the other tokens, and its new value is returned.
+    word.
     """
-    clock += ECHO_REACH
+    recent, clock = echoes.recent, echoes.clock.now + ECHO_REACH
     previous = SEED
     for token in tokens:
         word = words[token.slot].word
@@ -48,7 +99,7 @@ def mark_echoes(words: Words, tokens: Tokens, recent: NDArray[np.void], clock: i
         noted = recent[ECHO_PLACES if echo else below(pair, ECHO_PLACES)]
         noted.pair, noted.time = pair, clock
         token.echo, previous = echo, word
-    return clock
+    echoes.clock.now = clock
 
 
 @compiled

@@ -3,21 +3,129 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from features.text.hashing import to_chars
-from features.text.words.dictionary import (
-    BAD,
-    CODES,
-    KNOWN,
-    TARGET,
-    TARGET_WORD,
-    Dictionary,
-    fill,
+from features.compile import compiled, entry_point, inlined
+from features.text.hashing import SEED, Chars, below, hash_chars, to_chars
+
+# A word's traits: its class in the low byte (0 for none), and these bits.
+CLASS = 0xFF
+KNOWN = 1 << 8  # a word or name of some language, so not a disguise
+COMMON = 1 << 9  # an everyday English word
+ENGLISH = 1 << 10  # evidence that the text around it is English
+FOREIGN = 1 << 11  # evidence that it is not
+BAD = 1 << 12  # counts in the bad-word ratio
+AMBIGUOUS = 1 << 13  # bad in English, but also a name, part of innocent words or a foreign word
+TARGET = 1 << 14  # worth disguising
+HEAD = 1 << 15  # the start of a bad word
+TAIL = 1 << 16  # the end of one
+ANONYMOUS = 1 << 17  # only its class counts, never the word: identities and numbers
+STEM = 1 << 18  # bad inside any word or name
+FREQUENT = 1 << 19  # in English, even if only as a part of "re-elect"
+
+NUMBER_CLASS = 1
+LONGEST_DISGUISE = 40
+CODES = 32
+
+_TRAITS = np.uint64((1 << 20) - 1)
+_NEWLINE = ord("\n")
+_A, _I, _L, _U, _V, _Z = (ord(letter) for letter in "ailuvz")
+
+
+TARGET_WORD = np.dtype(
+    [
+        ("start", np.int32),  # in `Dictionary.chars`
+        ("end", np.int32),
+        ("letters", np.uint32),  # its `letter_set`, which rules out most words with one comparison
+    ]
 )
+
+
+class Dictionary(NamedTuple):
+    entries: NDArray[np.uint64]
+    """In open addressing: a word's hash, with its traits in place of the low bits."""
+    chars: Chars
+    targets: NDArray[np.void]
+    """Grouped by their first letter's `code`. In each group, the likeliest comes first."""
+    groups: NDArray[np.int32]
+    """Code i has `targets[groups[i] : groups[i + 1]]`."""
+    openings: NDArray[np.uint32]
+    """Bit k of `[i, j]` is set if a text that begins with these codes may begin with a target."""
+
+
+@compiled
+def _place(entries: NDArray[np.uint64], key: np.uint64) -> int:
+    place = below(key, len(entries))
+    while entries[place] and (entries[place] ^ key) > _TRAITS:
+        place = place + 1 if place + 1 < len(entries) else 0
+    return place
+
+
+@compiled
+def look_up(entries: NDArray[np.uint64], word: Chars) -> int:
+    """The word's traits; 0 if it is not listed."""
+    return np.int64(entries[_place(entries, hash_chars(SEED, word))] & _TRAITS)  # type: ignore[return-value]
+
+
+@inlined
+def target(dictionary: Dictionary, number: int) -> Chars:
+    return dictionary.chars[dictionary.targets[number].start : dictionary.targets[number].end]
+
+
+@compiled
+def shape(letter: int) -> int:
+    """One letter for those that pass for each other."""
+    if letter == _L:
+        return _I
+    return _U if letter == _V else letter
+
+
+@compiled
+def code(char: int) -> int:
+    """A number below `CODES`, different for each `shape` of the alphabet."""
+    return shape(np.int64(char)) & (CODES - 1)  # type: ignore[arg-type]
+
+
+@compiled
+def letter_set(word: Chars) -> int:
+    letters = 0
+    for char in word:
+        if _A <= char <= _Z:
+            letters |= 1 << (shape(np.int64(char)) - _A)  # type: ignore[arg-type]
+    return letters
+
+
+@compiled
+def _add_target(dictionary: Dictionary, start: int, end: int) -> None:
+    word = dictionary.chars[start:end]
+    first = code(word[0])
+    entry = dictionary.targets[dictionary.groups[first + 1]]
+    entry.start, entry.end, entry.letters = start, end, letter_set(word)
+    dictionary.groups[first + 1] += 1
+    for second in range(CODES):
+        if len(word) < 2 or second == code(word[1]):
+            dictionary.openings[first, second] |= 1 << code(word[2]) if len(word) > 2 else -1
+
+
+@entry_point
+def fill(dictionary: Dictionary, lines: Chars, traits: NDArray[np.uint32]) -> None:
+    """Enter words, each followed by a line break. `dictionary.chars` has those that are targets."""
+    start = number = 0
+    for end in range(len(lines)):
+        if lines[end] == _NEWLINE:
+            key = hash_chars(SEED, lines[start:end])
+            dictionary.entries[_place(dictionary.entries, key)] = key & ~_TRAITS | traits[number]
+            start, number = end + 1, number + 1
+    for group in range(CODES):
+        start, dictionary.groups[group + 1] = 0, dictionary.groups[group]
+        for end in range(len(dictionary.chars)):
+            if dictionary.chars[end] == _NEWLINE:
+                if start < end and code(dictionary.chars[start]) == group:
+                    _add_target(dictionary, start, end)
+                start = end + 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.recipe import Recipe
+from features.text.alphabet import LONGEST_FOLD, Alphabet
 from features.text.buckets import (
     BAD_CLASS_COUNT,
     REGIONS,
@@ -15,22 +16,30 @@ from features.text.buckets import (
     Layout,
     word_buckets,
 )
-from features.text.context import CLASS_FEATURES, CLASSED, ECHO, ECHO_PLACES, Contexts
-from features.text.cutting.runs import Runs
-from features.text.cutting.source import new_salts, pad
-from features.text.cutting.tokens import TOKEN
-from features.text.language import SPARE_VOTES
-from features.text.lexicon import Lexicon
-from features.text.walk import Reading, Scratch, walk
-from features.text.words.alphabet import LONGEST_FOLD, Alphabet
-from features.text.words.dictionary import LONGEST_DISGUISE
-from features.text.words.vocabulary import (
+from features.text.context import (
+    CLASS_FEATURES,
+    CLASSED,
+    CLOCK,
+    ECHO,
+    ECHO_PLACES,
+    SPARE_VOTES,
+    Contexts,
+    Echoes,
+)
+from features.text.disguises import Split
+from features.text.hashing import Chars
+from features.text.lexicon import LONGEST_DISGUISE, Lexicon
+from features.text.source import Runs, new_salts, pad
+from features.text.tokens import TOKEN
+from features.text.vocabulary import (
     SLOTS_PER_CHAR,
     SPELLING_PER_CHAR,
+    USED,
     WORD,
     Vocabulary,
     Words,
 )
+from features.text.walk import Batch, Reading, Scratch, walk
 
 _CHUNK = 1 << 16  # characters read at once, so that a chunk's tokens stay in the processor's cache
 _KEPT_SLOTS = 1 << 17  # the vocabulary starts afresh when it has grown past this
@@ -51,7 +60,6 @@ class Reader:
         )
         self.generation = 0
         """Changes whenever slots get new meanings."""
-        self._salts = new_salts()
         self._allocate(_CHUNK)
 
     @property
@@ -61,7 +69,7 @@ class Reader:
     @property
     def slots(self) -> int:
         """How many slots are in use, the empty slot 0 among them."""
-        return int(self._vocabulary.used[0])
+        return int(self._vocabulary.used["slots"])
 
     @property
     def words(self) -> Words:
@@ -89,23 +97,13 @@ class Reader:
 
         A community is a number from 1 up, or 0 for none.
         """
-        about = np.zeros((2, len(texts)), np.int64)
-        about[0] = list(map(len, texts))
-        if communities is not None:
-            about[1] = communities
-        for rows, size in _chunks(about[0]):
+        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        numbers = np.zeros_like(lengths) if communities is None else np.array(communities, np.int64)
+        for rows, size in _chunks(lengths):
             self._make_room(size)
-            chunk, out = np.ascontiguousarray(about[:, rows]), self._reading
-            tokens, contexts = walk(
-                self._vocabulary,
-                self.layout,
-                pad(texts[rows]),
-                chunk,
-                self._salts,
-                skip_links,
-                self._scratch,
-                out,
-            )
+            batch = Batch(pad(texts[rows]), lengths[rows], numbers[rows], skip_links)
+            out = self._reading
+            tokens, contexts = walk(self._vocabulary, self.layout, batch, self._scratch, out)
             count = rows.stop - rows.start
             reading = Reading(
                 out.tokens[:tokens],
@@ -125,6 +123,11 @@ class Reader:
         word_buckets(self.layout, words, self._vocabulary.spellings, buckets, ends[1:])
         return buckets[: ends[-1]], ends
 
+    @property
+    def chars(self) -> Chars:
+        """Holds each word's spelling, from its `start` on."""
+        return self._vocabulary.spellings
+
     def spellings(self, texts: Sequence[str]) -> Iterator[list[str]]:
         """Each text's normalised words."""
         for _, reading in self.read(texts):
@@ -132,16 +135,16 @@ class Reader:
                 yield [self.spelling(slot) for slot in reading.tokens["slot"][start:end]]
 
     def spelling(self, slot: int) -> str:
-        start, length = self.words[slot][["start", "length"]]
-        return "".join(map(chr, self._vocabulary.spellings[start : start + length]))
+        start, length = self.words["start"][slot], self.words["length"][slot]
+        return self.chars[start : start + length].tobytes().decode("utf-32-le")
 
     def _make_room(self, size: int) -> None:
         used = self._vocabulary.used
         if size > self._room:
             self._allocate(2 * size)
-        elif used[0] > _KEPT_SLOTS or used[1] > _KEPT_SPELLING:
+        elif used["slots"] > _KEPT_SLOTS or used["chars"] > _KEPT_SPELLING:
             self._vocabulary.places[:] = 0
-            used[:2] = 1, 0
+            used["slots"], used["chars"] = 1, 0
             self.generation += 1
 
     def _allocate(self, room: int) -> None:
@@ -153,9 +156,10 @@ class Reader:
             places=np.zeros(slots + _KEPT_SLOTS, np.int32),
             words=np.zeros(slots, WORD),
             spellings=np.empty(_KEPT_SPELLING + SPELLING_PER_CHAR * room, np.uint32),
-            used=np.array([1, 0, 0], np.int64),
-            scratch=np.empty((2, LONGEST_FOLD * room), np.uint32),
-            work=np.empty((2, LONGEST_DISGUISE + 1), np.int64),
+            used=np.array([(1, 0)], USED)[0],
+            folded=np.empty(LONGEST_FOLD * room, np.uint32),
+            plain=np.empty(LONGEST_FOLD * room, np.uint32),
+            split=Split(*np.empty((2, LONGEST_DISGUISE + 1), np.int64)),
             alphabet=self.alphabet,
             dictionary=self.lexicon.dictionary,
             disguises=self.recipe.disguises,
@@ -163,11 +167,12 @@ class Reader:
         tokens = LONGEST_FOLD * room
         contexts = 2 * (self.recipe.word_ngrams + CLASS_FEATURES) * tokens
         self._scratch = Scratch(
+            salts=new_salts(),
             runs=Runs(
                 np.empty(room, np.int64), np.empty(room, np.uint64), np.empty(room, np.int32)
             ),
             votes=np.zeros(tokens + SPARE_VOTES, np.int8),
-            echoes=np.zeros(ECHO_PLACES + 1, ECHO),
+            echoes=Echoes(np.zeros(ECHO_PLACES + 1, ECHO), np.zeros(1, CLOCK)[0]),
             classed=np.empty(tokens, CLASSED),
         )
         self._reading = Reading(

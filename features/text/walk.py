@@ -8,19 +8,26 @@ from numpy.typing import NDArray
 
 from features.compile import compiled, entry_point
 from features.text.buckets import RESERVED, Buckets, Layout, add_copies
-from features.text.context import Contexts, add_contexts, copy_contexts, mark_echoes
-from features.text.cutting.mending import mend
-from features.text.cutting.runs import Runs
-from features.text.cutting.source import Salts, Source
-from features.text.cutting.tokens import Tokens, cut
+from features.text.context import (
+    Contexts,
+    Echoes,
+    Votes,
+    add_contexts,
+    copy_contexts,
+    mark_echoes,
+    mark_foreign,
+)
 from features.text.hashing import Chars
-from features.text.language import Votes, mark_foreign
-from features.text.words.dictionary import BAD
-from features.text.words.vocabulary import SHOUTED, Vocabulary, Words
+from features.text.lexicon import BAD
+from features.text.mending import mend
+from features.text.source import Runs, Salts, Source
+from features.text.tokens import Tokens, cut
+from features.text.vocabulary import SHOUTED, Vocabulary, Words
 
 MOST_PUNCTUATION = 8
 SMOOTHING = 2  # words, so that a text of one word has no ratio of 1
 _LETTERS_PER_WORD = 4
+_BIAS, _PUNCTUATION, _SHOUTED, _CAPITALS, _BAD = range(RESERVED)  # as in `WHOLE_TEXT`
 
 
 class Reading(NamedTuple):
@@ -36,12 +43,22 @@ class Reading(NamedTuple):
     """For each text, their buckets, then those of its community's copies or -1."""
 
 
+class Batch(NamedTuple):
+    chars: Chars
+    """The texts, as `source.pad` joins them."""
+    lengths: NDArray[np.int64]
+    communities: NDArray[np.int64]
+    """Numbers from 1 up, or 0 for none."""
+    skip_links: bool
+
+
 class Scratch(NamedTuple):
     """Room for the steps' work on one text."""
 
+    salts: Salts
     runs: Runs
     votes: Votes
-    echoes: NDArray[np.void]
+    echoes: Echoes
     classed: NDArray[np.void]
 
 
@@ -55,40 +72,31 @@ def _measure(words: Words, tokens: Tokens, punctuation: int, out: NDArray[np.flo
         bad += counted & (word.traits & BAD != 0)
         letters += counted * word.letters
         capitals += counted * word.capitals
-    out[0] = 1
-    out[1] = math.log1p(min(punctuation, MOST_PUNCTUATION)) / math.log1p(MOST_PUNCTUATION)
-    out[2] = shouted / (count + SMOOTHING)
-    out[3] = capitals / (letters + SMOOTHING * _LETTERS_PER_WORD)
-    out[4] = bad / (count + SMOOTHING)
+    out[_BIAS] = 1
+    marks = min(punctuation, MOST_PUNCTUATION)
+    out[_PUNCTUATION] = math.log1p(marks) / math.log1p(MOST_PUNCTUATION)
+    out[_SHOUTED] = shouted / (count + SMOOTHING)
+    out[_CAPITALS] = capitals / (letters + SMOOTHING * _LETTERS_PER_WORD)
+    out[_BAD] = bad / (count + SMOOTHING)
 
 
 @entry_point
 def walk(
-    vocabulary: Vocabulary,
-    layout: Layout,
-    chars: Chars,
-    texts: NDArray[np.int64],
-    salts: Salts,
-    skip_links: bool,
-    scratch: Scratch,
-    out: Reading,
+    vocabulary: Vocabulary, layout: Layout, batch: Batch, scratch: Scratch, out: Reading
 ) -> tuple[int, int]:
-    """Read padded texts, each given as a length and a community's number (0 for none).
-
-    Gives the numbers of tokens and of contexts.
-    """
-    words = vocabulary.words
+    """Read a batch. Gives the numbers of tokens and of contexts."""
+    words, chars = vocabulary.words, batch.chars
     start = total = contexts = 0
-    for number in range(texts.shape[1]):
-        end, community = start + texts[0, number], texts[1, number]
-        source = Source(chars[start:end], chars[start:], salts, community, skip_links)
+    for number in range(len(batch.lengths)):
+        end, community = start + batch.lengths[number], batch.communities[number]
+        source = Source(chars[start:end], chars[start:], scratch.salts, community, batch.skip_links)
         count, punctuation = cut(vocabulary, source, scratch.runs, out.tokens[total:])
         if vocabulary.disguises:
             count = mend(vocabulary, source, out.tokens[total : total + count])
         tokens = out.tokens[total : total + count]
         if layout.languages:
             mark_foreign(vocabulary, tokens, scratch.votes)
-        vocabulary.used[2] = mark_echoes(words, tokens, scratch.echoes, vocabulary.used[2])
+        mark_echoes(words, tokens, scratch.echoes)
         added = add_contexts(
             layout,
             words,

@@ -1,1 +1,0 @@
-"""From a `source` text to `tokens`: first its `runs` of letters, then `links`, then `mending`."""

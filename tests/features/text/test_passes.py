@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from features.recipe import Recipe
+from features.text.lexicon import AMBIGUOUS, BAD, ENGLISH, FOREIGN, KNOWN
 from features.text.reader import Reader
-from features.text.words.dictionary import AMBIGUOUS, BAD, ENGLISH, FOREIGN, KNOWN
-from features.text.words.vocabulary import ABROAD
+from features.text.vocabulary import ABROAD
 from models.linear.pooling import MASS
 
 WORDS = "you are an idiot the weather is lovely und nicht dick ist je suis это 45 i".split()

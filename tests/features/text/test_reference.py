@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from features.recipe import Recipe
+from features.text import alphabet as kinds
 from features.text import buckets as seeds
 from features.text.hashing import SEED
+from features.text.lexicon import ANONYMOUS, BAD, CLASS, NUMBER_CLASS
 from features.text.reader import Reader
 from features.text.rows import RowBuilder
-from features.text.words import alphabet as kinds
-from features.text.words.dictionary import ANONYMOUS, BAD, CLASS, NUMBER_CLASS
 
 RECIPE = Recipe(classes=False, disguises=False, languages=False)
 WORDS = st.sampled_from("you Are MORON gay café ΣΟΦΌΣ नमस्ते 你好 🌹 45s ﬁn 𝐛𝐨𝐥𝐝 a\u200bb".split())

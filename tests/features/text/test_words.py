@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from features.text.words.dictionary import BAD
-from features.text.words.vocabulary import ABROAD
+from features.text.lexicon import BAD
+from features.text.vocabulary import ABROAD
 
 READINGS = {
     "ÉCOLE Straße ǅ ＡＢＣ": "ecole strasse dz abc",

@@ -1,4 +1,4 @@
-"""A text as the kernel reads it, and the keys under which the vocabulary keeps its tokens."""
+"""A text as the kernel holds it, and a first, quick look at where its words probably are."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import compiled
-from features.text.hashing import Chars, mix, to_chars
+from features.compile.simd import prefetch
+from features.text.alphabet import LETTER
+from features.text.hashing import Chars, below, mix, to_chars
+from features.text.vocabulary import Vocabulary
 
 _BLOCK = 16  # characters hashed at once: few words are longer, so the loop's end is predictable
 
@@ -52,3 +55,33 @@ def key_of(source: Source, start: int, end: int, joined: bool) -> np.uint64:
         key, start = mix(key, np.uint64(high) << 32 | low), start + _BLOCK
         if start >= end:
             return key
+
+
+class Runs(NamedTuple):
+    """A text cut at each character that is no letter. A run may be empty."""
+
+    ends: NDArray[np.int64]
+    keys: NDArray[np.uint64]
+    slots: NDArray[np.int32]
+    """The first that the vocabulary would try for each key. It may hold another word."""
+
+
+@compiled
+def find_runs(vocabulary: Vocabulary, source: Source, out: Runs) -> int:
+    """Write the runs, and give their number."""
+    kinds, places, (ends, keys, slots) = vocabulary.alphabet.kinds, vocabulary.places, out
+    count = 0
+    for at in range(len(source.chars)):
+        ends[count] = at
+        count += not kinds[source.chars[at]] & LETTER
+    ends[count], count = len(source.chars), count + 1
+
+    start = 0
+    for run in range(count):
+        keys[run], start = key_of(source, start, ends[run], False), ends[run] + 1
+    for run in range(count):
+        prefetch(places, below(keys[run], len(places)))
+    for run in range(count):
+        slots[run] = places[below(keys[run], len(places))]
+        prefetch(vocabulary.words, slots[run])
+    return count

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import compiled
+from features.text.alphabet import LETTER
 from features.text.hashing import Chars
-from features.text.words.alphabet import LETTER
 
 _AT, _COLON, _DOT, _SLASH, _HYPHEN, _W = (ord(char) for char in "@:./-w")
 _HTTP = tuple(ord(char) for char in "http")

@@ -1,11 +1,14 @@
 """Finding the lexicon's targets in words that no dictionary knows."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import compiled
+from features.text.alphabet import MASK
 from features.text.hashing import Chars
-from features.text.words.dictionary import (
+from features.text.lexicon import (
     AMBIGUOUS,
     BAD,
     COMMON,
@@ -20,7 +23,6 @@ from features.text.words.dictionary import (
     shape,
     target,
 )
-from features.text.words.spelling import MASK
 
 NONE = -1
 
@@ -29,6 +31,14 @@ _PADDING, _COMMON_WORD, _TARGET_WORD, _STRAY_LETTER, _DOUBTFUL_TARGET, _RARE_WOR
 _IMPOSSIBLE = 1000
 _LONGEST_PIECE = 16
 _UNMISTAKABLE = 5  # a bad word this long counts among stray letters too
+
+
+class Split(NamedTuple):
+    """For each place in a joined word, the cheapest way to split the rest of it."""
+
+    ends: NDArray[np.int64]
+    """Where the piece that begins there ends."""
+    costs: NDArray[np.int64]
 
 
 @compiled
@@ -163,13 +173,13 @@ def _piece_cost(piece: Chars, traits: int) -> int:
 
 
 @compiled
-def split_joined(dictionary: Dictionary, word: Chars, name: bool, work: NDArray[np.int64]) -> bool:
+def split_joined(dictionary: Dictionary, word: Chars, name: bool, out: Split) -> bool:
     """Is the word several run together, one of them a target?
 
-    If so, `work[0, start]` is where the piece that begins at `start` ends. A word written as a
-    `name` must consist of everyday words and of targets that are not `AMBIGUOUS`.
+    A word written as a `name` must consist of everyday words and of targets that are not
+    `AMBIGUOUS`.
     """
-    ends, costs = work[0], work[1]
+    ends, costs = out
     costs[len(word)] = 0
     for start in range(len(word) - 1, -1, -1):
         costs[start] = _IMPOSSIBLE

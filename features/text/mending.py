@@ -3,10 +3,8 @@
 import numpy as np
 
 from features.compile import compiled
-from features.text.cutting.source import Source
-from features.text.cutting.tokens import Tokens, emit, slot_of
 from features.text.hashing import Chars
-from features.text.words.dictionary import (
+from features.text.lexicon import (
     AMBIGUOUS,
     BAD,
     CLASS,
@@ -17,7 +15,9 @@ from features.text.words.dictionary import (
     TAIL,
     TARGET,
 )
-from features.text.words.vocabulary import INITIAL, Vocabulary, Words
+from features.text.source import Source
+from features.text.tokens import Tokens, emit, slot_of
+from features.text.vocabulary import INITIAL, Vocabulary, Words
 
 _SPACE = ord(" ")
 _WIDEST_GAP = 4  # characters between spaced letters

@@ -1,0 +1,45 @@
+"""Stored models keep their scores. If this fails, the change needs a new tokeniser version.
+
+Each model has random weights, so that every feature shows in its scores, and tables of its own.
+Release 0.2.0 wrote the models of format 1 and their expected values. Never write those again.
+"""
+
+import gzip
+import json
+import zlib
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from models.file import load_model
+
+HERE = Path(__file__).parent
+MODELS = sorted(path.stem for path in HERE.glob("*.npz"))
+TEXTS = json.loads(gzip.decompress((HERE / "texts.json.gz").read_bytes()))
+COMMUNITIES = [None if number % 3 else "gaming" for number in range(len(TEXTS))]
+
+
+def results(model):
+    """Each text's scores, and a checksum of where its tokens lie, which spans are made from."""
+    places = [
+        zlib.crc32(read.tokens["start"][a:b].tobytes() + read.tokens["end"][a:b].tobytes())
+        for _, read in model.scorer.reader.read(TEXTS)
+        for a, b in pairwise(read.token_ends)
+    ]
+    return model.score(TEXTS, COMMUNITIES).values, np.array(places, np.uint32)
+
+
+def changed_texts(name):
+    model, expected = load_model(HERE / f"{name}.flagline"), np.load(HERE / f"{name}.npz")
+    assert model.id == expected["id"]
+    scores, places = results(model)
+    same = np.isclose(scores, expected["scores"], rtol=1e-4, atol=0).all(axis=1)
+    return [TEXTS[row][:200] for row in np.flatnonzero(~same | (places != expected["places"]))]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_stored_model_gives_the_scores_that_it_always_gave(name):
+    changed = changed_texts(name)
+    assert not changed, f"{len(changed)} of {len(TEXTS)} texts changed, first {changed[0]!r}"
