@@ -105,7 +105,7 @@ def _in_batches(score: Callable[[list[str]], object], texts: list[str]) -> None:
 
 
 def _assess(texts: list[str], pipeline: Pipeline) -> None:
-    _in_batches(pipeline.model.assess, texts)
+    _in_batches(pipeline.model.score, texts)
 
 
 def _score(source: Path, target: Path, pipeline: Pipeline) -> None:

@@ -22,6 +22,8 @@ class Memory(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str = "default"
+    tokeniser_version: Literal[1, 2] = 1
+    """Which rules cut and normalise the text: see `features.text.versions`."""
     bits: Annotated[int, Meta(ge=8, le=22)] = 19
     """Features are hashed into 2**bits buckets."""
     char_ngrams: tuple[_Length, ...] = (4, 5)
