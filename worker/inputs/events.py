@@ -62,7 +62,7 @@ class Comment(Struct, gc=False):
         return next(field for field in reversed(self.text_fields) if field[1] <= offset)
 
 
-class Decision(Struct, gc=False):
+class Decision(Struct):
     """A moderator's decision on a comment. Only `id` and `label` are sure to be there."""
 
     id: str
@@ -77,6 +77,10 @@ class Decision(Struct, gc=False):
     version: int | None = None
     sample: float | None = None
     """The share at which allowed comments were sampled, if this was one of them."""
+    ground: str | None = None
+    """Why the moderator removed the comment, such as "self_harm"."""
+    scores: dict[str, float | None] = {}
+    """The record's other keys that hold a number from 0 to 1, or null for "do not learn this"."""
 
 
 class Forget(Struct, frozen=True):
