@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from xxhash import xxh3_64_intdigest
 
-from worker.inputs.comment import Comment
+from worker.inputs.events import Comment, Decision
 
 NO_SUBJECT = 0
 SECONDS_PER_DAY = 86_400
@@ -70,19 +70,19 @@ class Entries(NamedTuple):
             [None if comment.deleted else comment.author_id for comment in comments],
             [None if comment.deleted else comment.thread_id for comment in comments],
             [comment.created_at for comment in comments],
-            [comment.version for comment in comments],
+            [1 if comment.version is None else comment.version for comment in comments],
             strikes,
         )
 
     @classmethod
-    def of_decisions(cls, decisions: Sequence[Comment], times: Sequence[float]) -> Self:
+    def of_decisions(cls, decisions: Sequence[Decision], times: Sequence[float]) -> Self:
         """`times` are the records' timestamps, since `created_at` is the comment's own."""
         return cls.from_columns(
             [decision.id for decision in decisions],
             [decision.author_id for decision in decisions],
             [decision.thread_id for decision in decisions],
             times,
-            [decision.version for decision in decisions],
+            [1] * len(decisions),
             [bool(decision.label) for decision in decisions],
         )
 
