@@ -48,6 +48,7 @@ def mark_foreign(vocabulary: Vocabulary, tokens: Tokens, votes: Votes) -> None:
         if foreignness > 0 and at >= 0:
             word = vocabulary.words[tokens[at].slot]
             exempt = word.traits & (BAD | AMBIGUOUS) == BAD or not word.letters
+            exempt |= word.traits & ABROAD != 0
             # One foreign word proves nothing about a word that English has too.
             doubt = _OWN_VOTE * (3 if word.traits & ENGLISH else int(word.traits & KNOWN != 0))
             if not exempt and foreignness > doubt:

@@ -11,6 +11,7 @@ from features.text.hashing import Chars
 from features.text.lexicon import (
     AMBIGUOUS,
     BAD,
+    CODES,
     COMMON,
     FOREIGN,
     KNOWN,
@@ -18,6 +19,7 @@ from features.text.lexicon import (
     TARGET,
     Dictionary,
     code,
+    is_foreign_class,
     letter_set,
     look_up,
     shape,
@@ -42,9 +44,10 @@ class Split(NamedTuple):
 
 
 @compiled
-def _starting_like(dictionary: Dictionary, char: int) -> range:
+def _starting_like(dictionary: Dictionary, char: int, foreign: bool) -> range:
     """The numbers of the targets whose first letter may pass for this one."""
-    return range(dictionary.groups[code(char)], dictionary.groups[code(char) + 1])
+    group = code(char) + CODES * foreign
+    return range(dictionary.groups[group], dictionary.groups[group + 1])
 
 
 @compiled
@@ -74,10 +77,10 @@ def _match(word: Chars, wanted: Chars) -> bool:
 
 
 @compiled
-def find_disguised(dictionary: Dictionary, word: Chars) -> int:
+def find_disguised(dictionary: Dictionary, word: Chars, foreign: bool) -> int:
     """The first target that the word is a stretched or masked form of, or `NONE`."""
     letters, masked = letter_set(word), _is_masked(word)
-    for number in _starting_like(dictionary, word[0]):
+    for number in _starting_like(dictionary, word[0], foreign):
         theirs = dictionary.targets[number].letters
         if (letters & ~theirs) if masked else (letters ^ theirs):
             continue
@@ -127,7 +130,7 @@ def find_misspelled(dictionary: Dictionary, word: Chars) -> int:
     if len(word) < _UNMISTAKABLE:
         return NONE
     letters = letter_set(word)
-    for number in _starting_like(dictionary, word[0]):
+    for number in _starting_like(dictionary, word[0], False):
         theirs = dictionary.targets[number].letters
         if _several(theirs & ~letters) | _several(letters & ~theirs):
             continue
@@ -150,13 +153,20 @@ def holds_target(dictionary: Dictionary, word: Chars) -> bool:
     for start in range(len(word) - 1, -1, -1):
         first, second, third = code(word[start]), first, second
         if dictionary.openings[first, second] >> third & 1:
-            for number in _starting_like(dictionary, word[start]):
+            for number in _starting_like(dictionary, word[start], False):
                 theirs = dictionary.targets[number].letters
                 fits = not theirs & ~letters and not (masked and _several(letters & ~theirs))
                 wanted = target(dictionary, number)
                 if fits and _shared_start(word[start:], wanted) == len(wanted):
                     return True
     return False
+
+
+@compiled
+def piece_traits(dictionary: Dictionary, piece: Chars) -> int:
+    """Foreign targets are so many, and so short, that any long word could be split into some."""
+    traits = look_up(dictionary.entries, piece)
+    return 0 if is_foreign_class(traits) else traits
 
 
 @compiled
@@ -185,7 +195,7 @@ def split_joined(dictionary: Dictionary, word: Chars, name: bool, out: Split) ->
         costs[start] = _IMPOSSIBLE
         for end in range(min(len(word), start + _LONGEST_PIECE), start, -1):
             piece = word[start:end]
-            cost = _piece_cost(piece, look_up(dictionary.entries, piece)) + costs[end]
+            cost = _piece_cost(piece, piece_traits(dictionary, piece)) + costs[end]
             if cost < costs[start]:
                 costs[start], ends[start] = cost, end
     return _convincing(dictionary, word, name, ends)
@@ -196,7 +206,7 @@ def _convincing(dictionary: Dictionary, word: Chars, name: bool, ends: NDArray[n
     targets = doubtful = unmistakable = stray = rare = start = 0
     while start < len(word):
         piece = word[start : ends[start]]
-        traits = look_up(dictionary.entries, piece)
+        traits = piece_traits(dictionary, piece)
         if traits & STEM:
             return True
         cost = _piece_cost(piece, traits)

@@ -23,7 +23,7 @@ TARGET = 1 << 14  # worth disguising
 HEAD = 1 << 15  # the start of a bad word
 TAIL = 1 << 16  # the end of one
 ANONYMOUS = 1 << 17  # only its class counts, never the word: identities and numbers
-STEM = 1 << 18  # bad inside any word or name
+STEM = 1 << 18  # bad inside any word or name; if `FOREIGN`, at the start of one
 FREQUENT = 1 << 19  # in English, even if only as a part of "re-elect"
 
 NUMBER_CLASS = 1
@@ -51,7 +51,7 @@ class Dictionary(NamedTuple):
     targets: NDArray[np.void]
     """Grouped by their first letter's `code`. In each group, the likeliest comes first."""
     groups: NDArray[np.int32]
-    """Code i has `targets[groups[i] : groups[i + 1]]`."""
+    """Code i has `targets[groups[i] : groups[i + 1]]`. Foreign targets follow, at `CODES + i`."""
     openings: NDArray[np.uint32]
     """Bit k of `[i, j]` is set if a text that begins with these codes may begin with a target."""
 
@@ -65,9 +65,20 @@ def _place(entries: NDArray[np.uint64], key: np.uint64) -> int:
 
 
 @compiled
+def look_up_hash(entries: NDArray[np.uint64], hashed: np.uint64) -> int:
+    return np.int64(entries[_place(entries, hashed)] & _TRAITS)  # type: ignore[return-value]
+
+
+@compiled
 def look_up(entries: NDArray[np.uint64], word: Chars) -> int:
     """The word's traits; 0 if it is not listed."""
-    return np.int64(entries[_place(entries, hash_chars(SEED, word))] & _TRAITS)  # type: ignore[return-value]
+    return look_up_hash(entries, hash_chars(SEED, word))
+
+
+@compiled
+def is_foreign_class(traits: int) -> bool:
+    """Whether another language gives the word its class. If it is `AMBIGUOUS`, only there."""
+    return traits & FOREIGN != 0 and traits & CLASS != 0
 
 
 @inlined
@@ -99,15 +110,14 @@ def letter_set(word: Chars) -> int:
 
 
 @compiled
-def _add_target(dictionary: Dictionary, start: int, end: int) -> None:
+def _add_target(dictionary: Dictionary, group: int, start: int, end: int) -> None:
     word = dictionary.chars[start:end]
-    first = code(word[0])
-    entry = dictionary.targets[dictionary.groups[first + 1]]
+    entry = dictionary.targets[dictionary.groups[group + 1]]
     entry.start, entry.end, entry.letters = start, end, letter_set(word)
-    dictionary.groups[first + 1] += 1
-    for second in range(CODES):
+    dictionary.groups[group + 1] += 1
+    for second in range(CODES if group < CODES else 0):
         if len(word) < 2 or second == code(word[1]):
-            dictionary.openings[first, second] |= 1 << code(word[2]) if len(word) > 2 else -1
+            dictionary.openings[group, second] |= 1 << code(word[2]) if len(word) > 2 else -1
 
 
 @entry_point
@@ -119,13 +129,15 @@ def fill(dictionary: Dictionary, lines: Chars, traits: NDArray[np.uint32]) -> No
             key = hash_chars(SEED, lines[start:end])
             dictionary.entries[_place(dictionary.entries, key)] = key & ~_TRAITS | traits[number]
             start, number = end + 1, number + 1
-    for group in range(CODES):
-        start, dictionary.groups[group + 1] = 0, dictionary.groups[group]
+    for group in range(2 * CODES):
+        start = number = 0
+        dictionary.groups[group + 1] = dictionary.groups[group]
         for end in range(len(dictionary.chars)):
             if dictionary.chars[end] == _NEWLINE:
-                if start < end and code(dictionary.chars[start]) == group:
-                    _add_target(dictionary, start, end)
-                start = end + 1
+                own = code(dictionary.chars[start]) + CODES * is_foreign_class(traits[number])
+                if start < end and own == group:
+                    _add_target(dictionary, group, start, end)
+                start, number = end + 1, number + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +170,7 @@ class Lexicon:
             entries=np.zeros(2 * len(self.traits) + 1, np.uint64),
             chars=to_chars(self.lines.removesuffix(others)),
             targets=np.zeros(targets, TARGET_WORD),
-            groups=np.zeros(CODES + 1, np.int32),
+            groups=np.zeros(2 * CODES + 1, np.int32),
             openings=np.zeros((CODES, CODES), np.uint32),
         )
         fill(dictionary, to_chars(self.lines), self.traits)

@@ -15,8 +15,7 @@ from features.text.lexicon import (
     TAIL,
     TARGET,
 )
-from features.text.source import Source
-from features.text.tokens import Tokens, emit, slot_of
+from features.text.tokens import JOINED, Source, Tokens, emit, slot_of
 from features.text.vocabulary import INITIAL, Vocabulary, Words
 
 _SPACE = ord(" ")
@@ -55,13 +54,13 @@ def _mended(vocabulary: Vocabulary, source: Source, tokens: Tokens, first: int) 
     one, two = words[tokens[first].slot].traits, words[tokens[first + 1].slot].traits
     end = _spaced_end(words, source.chars, tokens, first) if one & INITIAL else first
     if end - first > 2:
-        slot = slot_of(vocabulary, source, start, tokens[end - 1].end, True)
+        slot = slot_of(vocabulary, source, start, tokens[end - 1].end, JOINED)
         plain_word = words[slot].traits & CLASS and words[slot].traits & COMMON
         fits = words[slot].more < end - first
         return (slot if fits and (plain_word or _has_target(words, slot)) else 0), end
     near = 0 < tokens[first + 1].start - tokens[first].end < 3
     if one & HEAD and two & TAIL and not one & two & FREQUENT and not (one | two) & BAD and near:
-        slot = slot_of(vocabulary, source, start, tokens[first + 1].end, True)
+        slot = slot_of(vocabulary, source, start, tokens[first + 1].end, JOINED)
         if words[slot].traits & (BAD | AMBIGUOUS) == BAD and not words[slot].more:
             return slot, first + 2
     return 0, first + 1

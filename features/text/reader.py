@@ -26,11 +26,12 @@ from features.text.context import (
     Contexts,
     Echoes,
 )
+from features.text.cutting import Runs
 from features.text.disguises import Split
 from features.text.hashing import Chars
 from features.text.lexicon import LONGEST_DISGUISE, Lexicon
-from features.text.source import Runs, new_salts, pad
-from features.text.tokens import TOKEN
+from features.text.tokens import TOKEN, new_salts, pad
+from features.text.versions import TOKENISERS
 from features.text.vocabulary import (
     SLOTS_PER_CHAR,
     SPELLING_PER_CHAR,
@@ -56,7 +57,6 @@ class Reader:
             char_lengths=sum(1 << length for length in set(recipe.char_ngrams)),
             word_ngrams=recipe.word_ngrams,
             classes=recipe.classes,
-            languages=recipe.languages,
         )
         self.generation = 0
         """Changes whenever slots get new meanings."""
@@ -116,7 +116,7 @@ class Reader:
 
     def word_buckets(self, words: Words) -> tuple[Buckets, NDArray[np.int64]]:
         """The buckets of some of `self.words`: word i has `buckets[ends[i] : ends[i + 1]]`."""
-        most = (int(words["length"].sum()) + (BAD_CLASS_COUNT + 1) * len(words)) * (
+        most = (int(words["length"].sum()) + (BAD_CLASS_COUNT + 2) * len(words)) * (
             len(self.recipe.char_ngrams) + 1
         )
         buckets, ends = np.empty(2 * most, np.int32), np.zeros(len(words) + 1, np.int64)
@@ -162,12 +162,15 @@ class Reader:
             split=Split(*np.empty((2, LONGEST_DISGUISE + 1), np.int64)),
             alphabet=self.alphabet,
             dictionary=self.lexicon.dictionary,
+            tokeniser=TOKENISERS[self.recipe.tokeniser_version],
             disguises=self.recipe.disguises,
+            languages=self.recipe.languages,
         )
         tokens = LONGEST_FOLD * room
         contexts = 2 * (self.recipe.word_ngrams + CLASS_FEATURES) * tokens
         self._scratch = Scratch(
             salts=new_salts(),
+            origins=np.empty(room, np.int32),
             runs=Runs(
                 np.empty(room, np.int64), np.empty(room, np.uint64), np.empty(room, np.int32)
             ),

@@ -17,11 +17,12 @@ from features.text.context import (
     mark_echoes,
     mark_foreign,
 )
+from features.text.cutting import Runs, cut
 from features.text.hashing import Chars
 from features.text.lexicon import BAD
 from features.text.mending import mend
-from features.text.source import Runs, Salts, Source
-from features.text.tokens import Tokens, cut
+from features.text.scripts import compose
+from features.text.tokens import Salts, Source, Tokens
 from features.text.vocabulary import SHOUTED, Vocabulary, Words
 
 MOST_PUNCTUATION = 8
@@ -45,7 +46,7 @@ class Reading(NamedTuple):
 
 class Batch(NamedTuple):
     chars: Chars
-    """The texts, as `source.pad` joins them."""
+    """The texts, as `tokens.pad` joins them."""
     lengths: NDArray[np.int64]
     communities: NDArray[np.int64]
     """Numbers from 1 up, or 0 for none."""
@@ -56,6 +57,7 @@ class Scratch(NamedTuple):
     """Room for the steps' work on one text."""
 
     salts: Salts
+    origins: NDArray[np.int32]
     runs: Runs
     votes: Votes
     echoes: Echoes
@@ -89,12 +91,18 @@ def walk(
     start = total = contexts = 0
     for number in range(len(batch.lengths)):
         end, community = start + batch.lengths[number], batch.communities[number]
-        source = Source(chars[start:end], chars[start:], scratch.salts, community, batch.skip_links)
+        text = chars[start:end]
+        if vocabulary.tokeniser.composes:
+            text = text[: compose(vocabulary.alphabet.kinds, text, scratch.origins)]
+        source = Source(text, chars[start:], scratch.salts, community, batch.skip_links)
         count, punctuation = cut(vocabulary, source, scratch.runs, out.tokens[total:])
         if vocabulary.disguises:
             count = mend(vocabulary, source, out.tokens[total : total + count])
         tokens = out.tokens[total : total + count]
-        if layout.languages:
+        if len(text) < end - start:
+            for token in tokens:
+                token.start, token.end = scratch.origins[token.start], scratch.origins[token.end]
+        if vocabulary.languages:
             mark_foreign(vocabulary, tokens, scratch.votes)
         mark_echoes(words, tokens, scratch.echoes)
         added = add_contexts(

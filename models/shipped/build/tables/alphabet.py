@@ -7,7 +7,7 @@ import regex
 from anyascii import anyascii
 from confusable_homoglyphs.confusables import confusables_data
 
-from features.text.words.alphabet import (
+from features.text.alphabet import (
     CAPITAL,
     CHAR_BITS,
     CODE_POINTS,
@@ -22,9 +22,13 @@ from features.text.words.alphabet import (
     STOP,
     Alphabet,
 )
+from features.text.scripts import ACCENT
 
 _APOSTROPHES = "‘’ʼ´`"
-_ACCENT = r"[\p{Script=Inherited}--\p{Block=Hiragana}]|[\u0483-\u0489]"
+_ACCENT = r"[\p{Script=Inherited}--\p{Block=Hiragana}]|[\u0483-\u0489\u0640\u093c]"
+"""Also Arabic's stretching stroke and Devanagari's nukta, which writers often leave out."""
+_VARIANTS = str.maketrans("\u0629\u0649\u06cc\u06a9\u0901", "\u0647\u064a\u064a\u0643\u0902")
+"""Arabic, Persian and Devanagari letters that are typed for each other."""
 _DECORATED = regex.compile(
     r"[\p{Script=Latin}\u24b6-\u24e9\U0001f130-\U0001f149\U0001f150-\U0001f169\U0001f170-\U0001f189]"
 )
@@ -76,7 +80,17 @@ def fold(char: str) -> str:
     plain = unicodedata.normalize("NFC", regex.sub(rf"{_ACCENT}|\s", "", plain, flags=regex.V1))
     if not plain.isascii() and _DECORATED.match(char) and anyascii(char).isalpha():
         return str(anyascii(char)).lower()
-    return plain
+    return plain.translate(_VARIANTS)
+
+
+def spelling(word: str, *, accents: bool = False) -> str:
+    """A word as the lexicon lists it. One listed with its `accents` matches only with them."""
+    letters = [(char, fold(char)) for char in unicodedata.normalize("NFC", word)]
+    marked = accents and all(folded.isascii() for _, folded in letters)
+    return "".join(
+        folded + chr(ACCENT) * (marked and len(folded) == 1 and not char.isascii() and char != "İ")
+        for char, folded in letters
+    )
 
 
 def _look_alike(char: str) -> str | None:
