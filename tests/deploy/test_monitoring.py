@@ -10,8 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.fixtures.deploy import DEPLOY, ROOT
 from worker.monitoring.health import Health
-from worker.monitoring.metrics import WorkerMetrics
 from worker.reload import Reloader
+from worker.stream.metrics import WorkerMetrics
 
 FOLDER = DEPLOY / "monitoring"
 RULES = [

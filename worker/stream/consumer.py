@@ -17,10 +17,10 @@ from kafka.structs import MemberState
 
 from features.errors import FlaglineError
 from worker.config.kafka import KafkaConfig
-from worker.monitoring.metrics import WorkerMetrics
 from worker.stream.kafka.clients import close_consumer, open_consumer, partitions_of, require_topics
 from worker.stream.kafka.connection import KafkaUnavailable, outage
 from worker.stream.kafka.fetching import Batch, RecordBatch, cut, poll_batches
+from worker.stream.metrics import WorkerMetrics
 
 _POLL_MS = 500
 _COMMIT_MS = 10_000

@@ -16,11 +16,11 @@ from worker.history.ledger import LedgerUnavailable
 from worker.history.redis.ledger import RedisLedger
 from worker.messages.dead_letters import DeadLetter
 from worker.monitoring.health import Health
-from worker.monitoring.metrics import WorkerMetrics
 from worker.pipeline import Pipeline
 from worker.reload import Reloader
 from worker.stream.consumer import GroupConsumer
 from worker.stream.judging import Judge, Parsers
+from worker.stream.metrics import WorkerMetrics
 from worker.stream.producer import VerdictProducer
 from worker.stream.waiting import Backoff, Stop
 from worker.verdicts import Verdicts

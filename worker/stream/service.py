@@ -10,7 +10,6 @@ import structlog
 from worker.history.redis.ledger import RedisLedger
 from worker.monitoring.health import Health
 from worker.monitoring.logs import configure_logging
-from worker.monitoring.metrics import WorkerMetrics
 from worker.monitoring.server import serve_monitoring
 from worker.reload import Reloader
 from worker.stream.compiling import compile_apart, warm_up
@@ -18,6 +17,7 @@ from worker.stream.consumer import GroupConsumer
 from worker.stream.kafka.clients import quieten_library
 from worker.stream.kafka.connection import KafkaUnavailable
 from worker.stream.loop import HistoryLink, Loop
+from worker.stream.metrics import WorkerMetrics
 from worker.stream.producer import VerdictProducer
 from worker.stream.waiting import Backoff, Stop, Stopped
 

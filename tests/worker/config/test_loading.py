@@ -151,9 +151,7 @@ def test_every_score_can_have_thresholds():
 
 
 def test_every_key_is_documented():
-    page = (DOCS / "config.md").read_text()
-    linked = set(re.findall(r"^\| `\[.*\]\((\w+\.md)", page, re.MULTILINE))
-    pages = page + "".join((DOCS / name).read_text() for name in linked)
+    pages = "".join(path.read_text() for path in DOCS.glob("*.md"))
     first_cells = " ".join(re.findall(r"^\|([^|]*)\|", pages, re.MULTILINE))
     documented = {
         part for name in re.findall(r"`\[?([\w.]+)", first_cells) for part in name.split(".")

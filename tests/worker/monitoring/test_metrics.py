@@ -6,8 +6,8 @@ import numpy as np
 from tests.fixtures.workers import KIND, RUDE
 from worker.messages.comments import Comment
 from worker.monitoring.health import Health
-from worker.monitoring.metrics import DEAD_LETTER_REASONS, WorkerMetrics
 from worker.reload import Reloader
+from worker.stream.metrics import DEAD_LETTER_REASONS, WorkerMetrics
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -30,11 +30,10 @@ def test_the_score_histogram_is_prometheus_own_kind():
 
 
 def test_the_docs_list_every_metric_and_reason():
-    page = (DOCS / "operations.md").read_text()
+    page = "".join(path.read_text() for path in DOCS.glob("*.md"))
     suffixes = {"counter": "_total", "info": "_info"}
     families = WorkerMetrics(Reloader(None), Health(1)).registry.collect()
     names = {family.name + suffixes.get(family.type, "") for family in families}
     documented = set(re.findall(r"`(flagline_(?!http)\w+)`", page))
     assert documented == {name for name in names if name.startswith("flagline_")}
-    pages = page + (DOCS / "messages.md").read_text()
-    assert {reason for reason in DEAD_LETTER_REASONS if f"`{reason}`" not in pages} == set()
+    assert {reason for reason in DEAD_LETTER_REASONS if f"`{reason}`" not in page} == set()
