@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import entry_point
-from features.compile.lanes import Table
+from features.compile.simd import Matrix
 
 _STRAIGHT = 5.0
 
@@ -21,7 +21,7 @@ class Calibration(NamedTuple):
 
 @entry_point
 def to_scores(
-    logits: Table,
+    logits: Matrix,
     lanes: NDArray[np.int64],
     calibrations: NDArray[np.float64],
     out: NDArray[np.float64],

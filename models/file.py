@@ -3,6 +3,8 @@
 import os
 import zipfile
 import zlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.errors import FlaglineError
+from features.text.alphabet import CODE_POINTS, FOLDED_PLANES
 from features.text.buckets import REGIONS
-from features.text.words.alphabet import CODE_POINTS, FOLDED_PLANES
 from models.linear.model import Model, content_hash
+from models.papers.recipe import PaperRecipe
+from models.scorer import Scorer
 
 FORMAT_VERSION = 1
 LARGEST = 1 << 30
@@ -38,22 +42,36 @@ def save_model(model: Model, path: Path) -> None:
     contents = model.contents()
     header = msgspec.json.encode(_Header(FORMAT_VERSION, content_hash(contents)))
     arrays: dict[str, Any] = {_HEADER: np.frombuffer(header, np.uint8), **contents}
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with partial.open("wb") as file:
+        with unfinished.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, **arrays)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        unfinished.replace(path)
     except OSError as error:
         raise ModelFileError(f"cannot write the model {path}: {error.strerror}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
 
 
-def load_model(path: Path | None = None) -> Model:
-    """The shipped model if there is no path. Raises `ModelFileError`."""
-    path = path or DEFAULT_MODEL
+def load_scorer(source: str | Path | None = None) -> Scorer:
+    """One of `NAMED_MODELS`, by default the first, or a model file. Raises `FlaglineError`."""
+    source = source or "default"
+    if str(source) in NAMED_MODELS and not (isinstance(source, Path) and source.exists()):
+        return NAMED_MODELS[str(source)]()
+    return _load_file(Path(source))
+
+
+def load_model(source: str | Path | None = None) -> Model:
+    """As `load_scorer`, for callers that need the weights."""
+    model = load_scorer(source)
+    if not isinstance(model, Model):
+        raise ModelFileError(f"the model {source} only gives scores; it has no weights to train")
+    return model
+
+
+def _load_file(path: Path) -> Model:
     try:
         with path.open("rb") as file:
             checksum, arrays = _read(file, path)
@@ -75,8 +93,8 @@ def load_model(path: Path | None = None) -> Model:
         raise ModelFileError(
             f"the model {path} is truncated or damaged ({error}); copy or train it again"
         ) from error
-    if model.recipe.memory.resources:
-        from models.papers.filters.resources import check_resources
+    if isinstance(model.recipe, PaperRecipe):
+        from models.papers.resources import check_resources
 
         check_resources(model.recipe)
     vars(model)["id"] = checksum  # as it was saved, whatever defaults later releases add
@@ -115,3 +133,9 @@ def _check(model: Model) -> None:
     )
     if not sound:
         raise ValueError("its parts do not fit together")
+
+
+NAMED_MODELS: dict[str, Callable[[], Scorer]] = {
+    "default": partial(_load_file, DEFAULT_MODEL),
+}
+"""What users can name in place of a file. Any `Scorer` may be added."""

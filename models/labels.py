@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 LABELS = ("toxic", "insult", "obscene", "threat", "identity_attack", "severe_toxic")
+SHIPPED = ("default", "deep")
+"""The names of the models that come with Flagline."""
 
 
 class Threshold(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from models.metrics.intervals import Estimate
-from worker.offline.compare.display import gain
+from worker.offline.compare.report import gain
 
 Figures = dict[str, Any]
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from features.text.buckets import WHOLE_TEXT
-from features.text.words.dictionary import CLASS
-from features.text.words.vocabulary import ABROAD
+from features.text.lexicon import CLASS
+from features.text.vocabulary import ABROAD
 from models.labels import LABELS
 from models.linear.model import Model
 from models.linear.pooling import MASS
+from models.papers.recipe import PaperRecipe
 
 
 class Feature(NamedTuple):
@@ -29,7 +30,7 @@ def weigh(model: Model, text: str, community: str | None, label: str) -> list[Fe
     tokens, _, weights = next(scorer.weighed_tokens([text], numbers))
     counted = ~tokens["echo"]
     norm = 1.0
-    if not model.recipe.whole_documents:
+    if not (isinstance(model.recipe, PaperRecipe) and model.recipe.whole_documents):
         norm = float(np.sqrt(weights[counted, MASS].sum() + model.recipe.smoothing))
     for slot, weight in zip(tokens["slot"][counted], weights[counted, lane].tolist(), strict=True):
         traits = reader.words["traits"][slot]

@@ -10,16 +10,17 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from features.compile.lanes import LANES, Table
+from features.compile.simd import WIDTH, Matrix
 from features.markup.rendered import Span
 from features.recipe import Recipe
+from features.text.alphabet import Alphabet
 from features.text.lexicon import Lexicon
 from features.text.reader import Reader
-from features.text.words.alphabet import Alphabet
 from models.calibration import Calibration, to_scores
 from models.labels import LABELS, Threshold
 from models.linear.spans import find_spans
-from models.linear.weights import Scorer
+from models.linear.weights import Weigher
+from models.papers.recipe import PaperRecipe, simplest
 from models.scorer import Communities, Scores
 
 _LARGEST_HALF = float(np.finfo(np.float16).max)
@@ -32,12 +33,12 @@ class Weights(NamedTuple):
     values: NDArray[np.float16]
 
     @classmethod
-    def of(cls, table: Table) -> Self:
+    def of(cls, table: Matrix) -> Self:
         buckets = np.flatnonzero(table.any(axis=1)).astype(np.int32)
         return cls(buckets, table[buckets].clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16))
 
-    def table(self, size: int) -> Table:
-        table = np.zeros((size, LANES), np.float32)
+    def table(self, size: int) -> Matrix:
+        table = np.zeros((size, WIDTH), np.float32)
         table[self.buckets] = self.values
         return table
 
@@ -45,7 +46,7 @@ class Weights(NamedTuple):
 class Settings(msgspec.Struct, frozen=True):
     """All of a model that is not an array."""
 
-    recipe: Recipe
+    recipe: dict[str, Any]
     classes: tuple[str, ...]
     calibrations: dict[str, Calibration]
     thresholds: dict[str, Threshold]
@@ -102,7 +103,7 @@ class Model:
     ) -> list[list[Span]]:
         return find_spans(self.scorer, texts, self.community_numbers(communities))
 
-    def calibrate(self, logits: Table) -> NDArray[np.float64]:
+    def calibrate(self, logits: Matrix) -> NDArray[np.float64]:
         scores = np.empty((len(logits), len(self.labels)))
         to_scores(logits, *self._calibration_arrays, scores)
         return scores
@@ -116,7 +117,7 @@ class Model:
     def contents(self) -> dict[str, NDArray[Any]]:
         """The arrays of the model file."""
         settings = Settings(
-            self.recipe,
+            msgspec.to_builtins(self.recipe),
             self.lexicon.classes,
             {label: Calibration(*map(float, self.calibrations[label])) for label in self.labels},
             dict(self.thresholds),
@@ -135,7 +136,7 @@ class Model:
     def from_contents(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         settings = msgspec.json.decode(arrays["settings"].tobytes(), type=Settings)
         return cls(
-            settings.recipe,
+            simplest(msgspec.convert({"tokeniser_version": 1, **settings.recipe}, PaperRecipe)),
             Alphabet(*(arrays[name] for name in Alphabet._fields)),
             Lexicon(arrays["words"].tobytes().decode(), arrays["traits"], settings.classes),
             Weights(*(arrays[name] for name in Weights._fields)),
@@ -146,16 +147,16 @@ class Model:
         )
 
     @cached_property
-    def scorer(self) -> Scorer:
-        if self.recipe.kernel_only:
+    def scorer(self) -> Weigher:
+        if not isinstance(self.recipe, PaperRecipe):
             reader = Reader(self.recipe, self.alphabet, self.lexicon)
-            return Scorer(reader, self.weights.table(reader.buckets))
+            return Weigher(reader, self.weights.table(reader.buckets))
 
-        from models.papers.documents.scorers import filtered_scorer
-        from models.papers.filters.reader import FilteredReader
+        from models.papers.documents import paper_weigher
+        from models.papers.reader import FilteredReader
 
         reader = FilteredReader(self.recipe, self.alphabet, self.lexicon)
-        return filtered_scorer(reader, self.weights.table(reader.buckets))
+        return paper_weigher(reader, self.weights.table(reader.buckets))
 
     @cached_property
     def _community_numbers(self) -> dict[str | None, int]:

@@ -11,11 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import compiled, entry_point
-from features.compile.lanes import LANES, Table, lane, larger, load, root, smaller, spread, store
-from features.compile.prefetch import prefetch
+from features.compile.simd import (
+    WIDTH,
+    Matrix,
+    broadcast,
+    element,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    sqrt,
+    store,
+)
 from features.text.buckets import RESERVED, Buckets
 from features.text.context import Contexts
-from features.text.cutting.tokens import Tokens
+from features.text.tokens import Tokens
 from features.text.walk import Reading
 
 MASS = 6
@@ -36,18 +46,18 @@ class Pooling(NamedTuple):
 class Scratch(NamedTuple):
     """Room for one text."""
 
-    values: Table
+    values: Matrix
     """Its tokens' weights without the echoes, after as many rows of zeros as a window has."""
     masses: NDArray[np.float32]
-    """The same rows' masses side by side, with `LANES` to spare."""
-    scales: Table
+    """The same rows' masses side by side, with `WIDTH` to spare."""
+    scales: Matrix
     """A row for each length of window."""
 
 
 @entry_point
-def sum_words(table: Table, buckets: Buckets, ends: NDArray[np.int64], out: Table) -> None:
+def sum_words(table: Matrix, buckets: Buckets, ends: NDArray[np.int64], out: Matrix) -> None:
     for word in range(len(ends) - 1):
-        total = spread(0)
+        total = broadcast(0)
         for at in range(ends[word], ends[word + 1]):
             prefetch(table, buckets[min(at + _AHEAD, len(buckets) - 1)])
             total = total + load(table, buckets[at])
@@ -55,7 +65,9 @@ def sum_words(table: Table, buckets: Buckets, ends: NDArray[np.int64], out: Tabl
 
 
 @entry_point
-def weigh_tokens(table: Table, sums: Table, tokens: Tokens, contexts: Contexts, out: Table) -> None:
+def weigh_tokens(
+    table: Matrix, sums: Matrix, tokens: Tokens, contexts: Contexts, out: Matrix
+) -> None:
     """All that each token adds: its slot's row of `sums`, and the weights of its contexts."""
     for at in range(len(tokens)):
         prefetch(sums, tokens[min(at + _AHEAD, len(tokens) - 1)].slot)
@@ -67,56 +79,63 @@ def weigh_tokens(table: Table, sums: Table, tokens: Tokens, contexts: Contexts, 
 
 
 @compiled
-def _scale(mass: Table, pooling: Pooling) -> Table:
-    return spread(1) / root(mass + spread(pooling.smoothing))  # type: ignore[no-any-return]
+def _scale(mass: Matrix, pooling: Pooling) -> Matrix:
+    return broadcast(1) / sqrt(mass + broadcast(pooling.smoothing))  # type: ignore[no-any-return]
 
 
 @compiled
-def _worst_window(scratch: Scratch, end: int, pooling: Pooling) -> Table:
+def _worst_window(scratch: Scratch, end: int, pooling: Pooling) -> Matrix:
     """Roots are slow, so they are taken for the windows that end at eight tokens at once."""
     values, masses, scales = scratch
-    worst = spread(-np.inf if end > pooling.window else 0.0)
-    for first in range(pooling.window, end, LANES):
-        mass = spread(0)
+    worst = broadcast(-np.inf if end > pooling.window else 0.0)
+    for first in range(pooling.window, end, WIDTH):
+        mass = broadcast(0)
         for back in range(pooling.window):
             mass = mass + load(masses, first - back)
             store(scales, back, _scale(mass, pooling))
-        for last in range(first, min(first + LANES, end)):
-            total = spread(0)
+        for last in range(first, min(first + WIDTH, end)):
+            total = broadcast(0)
             for back in range(pooling.window):
                 total = total + load(values, last - back)
-                worst = larger(worst, total * spread(scales[back, last - first]))
+                worst = maximum(worst, total * broadcast(scales[back, last - first]))
     return worst  # type: ignore[no-any-return]
 
 
 @compiled
-def _blend(base: Table, worst: Table, whole: Table, pooling: Pooling) -> Table:
+def _blend(base: Matrix, worst: Matrix, whole: Matrix, pooling: Pooling) -> Matrix:
     """The worst window, moved towards the text as a whole."""
-    zero, up = spread(0), spread(pooling.leeway)
-    shift = (whole * _scale(spread(lane(whole, MASS)), pooling) - worst) * spread(pooling.context)
+    zero, up = broadcast(0), broadcast(pooling.leeway)
+    shift = (whole * _scale(broadcast(element(whole, MASS)), pooling) - worst) * broadcast(
+        pooling.context
+    )
     logits = base + worst
-    down = smaller(up, larger(zero, spread(pooling.sure) - logits))
-    return logits + smaller(up, larger(zero - down, shift))  # type: ignore[no-any-return]
+    down = minimum(up, maximum(zero, broadcast(pooling.sure) - logits))
+    return logits + minimum(up, maximum(zero - down, shift))  # type: ignore[no-any-return]
 
 
 @compiled
-def _base(table: Table, reading: Reading, text: int) -> Table:
+def _base(table: Matrix, reading: Reading, text: int) -> Matrix:
     """What the features of a text as a whole add."""
-    base = spread(0)
+    base = broadcast(0)
     for at in range(2 * RESERVED):
         bucket = reading.whole_buckets[text, at]
         if bucket >= 0:
-            base = base + spread(reading.whole_values[text, at % RESERVED]) * load(table, bucket)
+            base = base + broadcast(reading.whole_values[text, at % RESERVED]) * load(table, bucket)
     return base  # type: ignore[no-any-return]
 
 
 @entry_point
 def pool(
-    table: Table, weights: Table, reading: Reading, pooling: Pooling, scratch: Scratch, out: Table
+    table: Matrix,
+    weights: Matrix,
+    reading: Reading,
+    pooling: Pooling,
+    scratch: Scratch,
+    out: Matrix,
 ) -> None:
     """`weights` has a row for each token."""
     for text in range(len(out)):
-        end, whole = pooling.window, spread(0)
+        end, whole = pooling.window, broadcast(0)
         for at in range(reading.token_ends[text], reading.token_ends[text + 1]):
             store(scratch.values, end, load(weights, at))
             scratch.masses[end] = weights[at, MASS]

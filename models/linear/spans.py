@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import entry_point
-from features.compile.lanes import Table
+from features.compile.simd import Matrix
 from features.markup.rendered import Span
-from features.text.cutting.tokens import Tokens
+from features.text.tokens import Tokens
 from models.linear.pooling import SPAN
-from models.linear.weights import Scorer
+from models.linear.weights import Weigher
 
 _TOXIC = 0
 _NEARLY_WORST = 0.7
@@ -18,7 +18,7 @@ _WIDEST_GAP = 2
 
 
 def find_spans(
-    scorer: Scorer, texts: Sequence[str], communities: Sequence[int] | None
+    scorer: Weigher, texts: Sequence[str], communities: Sequence[int] | None
 ) -> list[list[Span]]:
     """Each text's, the worst first."""
     spans: list[list[Span]] = []
@@ -37,7 +37,7 @@ def find_spans(
 def _mark(
     tokens: Tokens,
     ends: NDArray[np.int32],
-    weights: Table,
+    weights: Matrix,
     bias: float,
     out: NDArray[np.int64],
     heaviest: NDArray[np.float32],

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from features.compile.lanes import LANES, Table
-from features.text.cutting.tokens import Tokens
+from features.compile.simd import WIDTH, Matrix
 from features.text.reader import Reader
+from features.text.tokens import Tokens
 from features.text.walk import Reading
 from models.linear.pooling import Pooling, Scratch, pool, sum_words, weigh_tokens
 
@@ -19,26 +19,26 @@ class WeighedTokens(NamedTuple):
     tokens: Tokens
     ends: NDArray[np.int32]
     """Text i has `tokens[ends[i] : ends[i + 1]]`."""
-    weights: Table
+    weights: Matrix
 
 
-class Scorer:
+class Weigher:
     """Sums a word's weights when it first sees the word. Not thread-safe."""
 
-    def __init__(self, reader: Reader, table: Table) -> None:
+    def __init__(self, reader: Reader, table: Matrix) -> None:
         self.reader, self.table = reader, table
         recipe = reader.recipe
         self._pooling = Pooling(
             recipe.window, *(float(getattr(recipe, name)) for name in Pooling._fields[1:])
         )
         self._generation = self._summed = 0
-        self._sums = np.empty((0, LANES), np.float32)
+        self._sums = np.empty((0, WIDTH), np.float32)
 
-    def with_table(self, table: Table) -> Self:
+    def with_table(self, table: Matrix) -> Self:
         return type(self)(self.reader, table)
 
-    def logits(self, texts: Sequence[str], communities: Sequence[int] | None = None) -> Table:
-        logits = np.empty((len(texts), LANES), np.float32)
+    def logits(self, texts: Sequence[str], communities: Sequence[int] | None = None) -> Matrix:
+        logits = np.empty((len(texts), WIDTH), np.float32)
         for rows, reading in self.reader.read(texts, communities):
             weights = self._weigh(reading)
             pool(self.table, weights, reading, self._pooling, self._scratch, logits[rows])
@@ -51,7 +51,7 @@ class Scorer:
         for _, reading in self.reader.read(texts, communities):
             yield WeighedTokens(reading.tokens, reading.token_ends, self._weigh(reading))
 
-    def _weigh(self, reading: Reading) -> Table:
+    def _weigh(self, reading: Reading) -> Matrix:
         reader = self.reader
         if self._generation != reader.generation:
             self._generation, self._summed = reader.generation, 0
@@ -67,11 +67,11 @@ class Scorer:
 
     def _allocate(self) -> None:
         window = self._pooling.window
-        rows = window + self.reader.most_tokens + LANES
-        self._sums = np.empty((len(self.reader.words), LANES), np.float32)
-        self._weights = np.empty((rows, LANES), np.float32)
+        rows = window + self.reader.most_tokens + WIDTH
+        self._sums = np.empty((len(self.reader.words), WIDTH), np.float32)
+        self._weights = np.empty((rows, WIDTH), np.float32)
         self._scratch = Scratch(
-            values=np.zeros((rows, LANES), np.float32),
+            values=np.zeros((rows, WIDTH), np.float32),
             masses=np.zeros(rows, np.float32),
-            scales=np.empty((window, LANES), np.float32),
+            scales=np.empty((window, WIDTH), np.float32),
         )

@@ -1,21 +1,30 @@
 """Fitting a model to labelled comments, from scratch or with another model as the prior's mean."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from features.compile.simd import WIDTH
+from features.errors import FlaglineError
 from features.markup import Markup, render
 from features.recipe import Recipe
+from features.text.reader import Reader
+from models.calibration import Calibration
 from models.examples import Examples
-from models.labels import LABELS
+from models.file import load_model
+from models.labels import LABELS, Threshold
 from models.linear.model import Model, Weights
+from models.papers.recipe import PaperRecipe, simplest
 from models.progress import Progress, StageProgress
 from models.training.job import Job, MakeLearner, recipe_learner
 from models.training.platt import log_losses
-from models.training.start import blank_model, scores_to_train, widen
+from models.training.word_lists import read_word_list
 
 # The prior's variances to try: one for each lane that can hold a score, so one pass tries all.
 _FROM_SCRATCH = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
@@ -97,3 +106,71 @@ def _loss(job: Job, score: str, logits: np.typing.NDArray[np.float32]) -> float:
     slope, intercept = job.calibrate(score, job.calibrations[score], logits)
     logits, labels = job.labelled(score, logits)
     return float(log_losses(slope * logits + intercept, labels).sum())
+
+
+FEWEST_ROWS = 10
+FEWEST_OF_EACH = 5
+"""Of positive and of negative labels, for a score that has no prior to lean on."""
+FEWEST_IN_COMMUNITY = 20
+
+_NEW_THRESHOLDS = dict.fromkeys(LABELS, Threshold(0.9, None)) | {"toxic": Threshold(0.5, 0.98)}
+
+
+def blank_model(recipe: Recipe, texts: Sequence[str] = ()) -> Model:
+    """A model with no weights and no scores, which normalises text as the shipped one does."""
+    recipe = simplest(recipe)
+    if isinstance(recipe, PaperRecipe) and recipe.rewrites:
+        from models.papers.rewriter import memorise
+
+        recipe = memorise(recipe, texts)
+    shipped = _with_bad_words(load_model(), recipe.bad_words)
+    nothing = Weights.of(np.zeros((0, WIDTH), np.float32))
+    return Model(recipe, shipped.alphabet, shipped.lexicon, nothing, {}, {})
+
+
+def shipped_prior(bad_words: Path | None) -> Model:
+    """The shipped model, with this word list in place of its own if there is one."""
+    return _with_bad_words(load_model(), read_word_list(bad_words) if bad_words else None)
+
+
+def _with_bad_words(model: Model, written: Sequence[str] | None) -> Model:
+    if written is None:
+        return model
+    spellings = Reader(Recipe(disguises=False), model.alphabet, model.lexicon).spellings(written)
+    lexicon = model.lexicon.with_bad_words(words[0] for words in spellings if len(words) == 1)
+    return replace(model, lexicon=lexicon)
+
+
+def scores_to_train(examples: Examples, start: Model) -> list[str]:
+    """Raises `FlaglineError` if the labels cannot train a usable model."""
+    trained = []
+    for label, column in zip(LABELS, examples.labels.T, strict=True):
+        positives, negatives = int(np.sum(column >= 0.5)), int(np.sum(column < 0.5))
+        if label in start.labels:
+            if positives + negatives >= FEWEST_ROWS:
+                trained.append(label)
+        elif min(positives, negatives) >= FEWEST_OF_EACH:
+            trained.append(label)
+        elif label == "toxic":
+            raise FlaglineError(
+                f"training from scratch needs at least {FEWEST_OF_EACH} toxic and {FEWEST_OF_EACH} "
+                f"harmless comments, and there are {positives} and {negatives}"
+            )
+    if not trained:
+        raise FlaglineError(f"training needs at least {FEWEST_ROWS} labelled comments")
+    return trained
+
+
+def widen(start: Model, labels: Sequence[str], communities: Sequence[str | None]) -> Model:
+    """The model with room for these scores, and for the communities that have enough rows."""
+    new = [label for label in labels if label not in start.labels]
+    sizes = Counter(name for name in communities if name and name not in start.communities)
+    return replace(
+        start,
+        calibrations={**start.calibrations, **dict.fromkeys(new, Calibration())},
+        thresholds={**start.thresholds, **{label: _NEW_THRESHOLDS[label] for label in new}},
+        communities=(
+            *start.communities,
+            *sorted(n for n, size in sizes.items() if size >= FEWEST_IN_COMMUNITY),
+        ),
+    )

@@ -8,17 +8,18 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from features.compile.lanes import LANES, Table
+from features.compile.simd import WIDTH, Matrix
+from features.markup.rendered import blank
 from models.calibration import Calibration
 from models.labels import LABELS
 from models.linear.model import Model
+from models.papers.recipe import PaperRecipe
 from models.progress import StageProgress
-from models.training import anchors
 from models.training.learner import Learner, Prior, lanes
 from models.training.platt import recalibrate
 
 if TYPE_CHECKING:
-    from models.papers.documents.learner import DocumentLearner
+    from models.papers.learner import DocumentLearner
 
 MakeLearner = Callable[[Any, list[str], list[int], StageProgress], "Learner | DocumentLearner"]
 """Takes the starting model's scorer, the texts and their communities."""
@@ -32,8 +33,9 @@ _MOSTLY_FOREIGN = 0.2
 def recipe_learner(
     scorer: Any, texts: list[str], communities: list[int], progress: StageProgress
 ) -> "Learner | DocumentLearner":
-    if scorer.reader.recipe.whole_documents:
-        from models.papers.documents.learner import DocumentLearner
+    recipe = scorer.reader.recipe
+    if isinstance(recipe, PaperRecipe) and recipe.whole_documents:
+        from models.papers.learner import DocumentLearner
 
         return DocumentLearner(scorer, texts, communities, progress)
     return Learner(scorer.reader, texts, communities, progress)
@@ -56,7 +58,7 @@ class Job:
         self._labels = lanes(np.nan_to_num(labels))
         self._costs = lanes(1.0 - np.isnan(labels))
         self._folds = _assign_folds(texts)
-        self.anchored = self.adapting and anchors.only_flagged(start.calibrate(self._logits))
+        self.anchored = self.adapting and only_flagged(start.calibrate(self._logits))
         if self.anchored:
             self._add_anchors()
         self.calibrations = {
@@ -79,10 +81,10 @@ class Job:
         strengths: Sequence[float],
         progress: StageProgress,
         without: int | None = None,
-    ) -> Table:
+    ) -> Matrix:
         """A table with `scores[i]` in lane i, fitted `without` a fold. `None` keeps a lane."""
-        source, trained = np.arange(LANES), np.zeros(LANES, np.float32)
-        calibration = np.array([Calibration()] * LANES, np.float32)
+        source, trained = np.arange(WIDTH), np.zeros(WIDTH, np.float32)
+        calibration = np.array([Calibration()] * WIDTH, np.float32)
         for lane, score in enumerate(scores):
             if score:
                 source[lane], trained[lane] = LABELS.index(score), 1
@@ -90,7 +92,7 @@ class Job:
         slopes, intercepts = calibration.T
         costs = self._costs.take(source, axis=1) * trained * (self._folds != without)[:, None]
         prior = Prior(
-            [*strengths, *[0.0] * (LANES - len(strengths))],
+            [*strengths, *[0.0] * (WIDTH - len(strengths))],
             bias=0.0 if self.anchored else 1.0,
             ratios=0.0 if self.anchored else 1.0,
         )
@@ -102,9 +104,9 @@ class Job:
 
     def cross_validate(
         self, scores: Sequence[str | None], strengths: Sequence[float], progress: StageProgress
-    ) -> Table:
+    ) -> Matrix:
         """Each row's logits from a fit that did not see it; NaN if it is never held out."""
-        logits = np.full((self._size, LANES), np.nan, np.float32)
+        logits = np.full((self._size, WIDTH), np.nan, np.float32)
         folds = self._folds[: self._size]
         count = folds.max() + 1
         for fold in range(count):
@@ -132,7 +134,7 @@ class Job:
         return recalibrate(old, logits, labels, np.ones(len(labels)))
 
     def _add_anchors(self) -> None:
-        texts, rows = anchors.make_anchors(self.start, self._texts)
+        texts, rows = make_anchors(self.start, self._texts)
         logits = self.start.scorer.logits(texts, self._numbers[rows].tolist())
         labels = np.zeros_like(logits)
         labels[:, [LABELS.index(label) for label in self.start.labels]] = self.start.calibrate(
@@ -141,7 +143,7 @@ class Job:
         self._texts = self._texts + texts
         self._logits = np.concatenate([self._logits, logits])
         self._labels = np.concatenate([self._labels, labels])
-        self._costs = np.concatenate([self._costs, self._costs[rows] * np.float32(anchors.COST)])
+        self._costs = np.concatenate([self._costs, self._costs[rows] * np.float32(_ANCHOR_COST)])
         self._numbers = np.concatenate([self._numbers, self._numbers[rows]])
         self._folds = np.concatenate([self._folds, self._folds[rows]])
 
@@ -156,3 +158,32 @@ def _assign_folds(texts: Sequence[str]) -> NDArray[np.int64]:
     if len(texts) <= _MANY_ROWS:
         return np.unique(hashes, return_inverse=True)[1] % FOLDS
     return np.where(hashes % max(FOLDS, len(texts) // _HELD_OUT) == 0, 0, -1)
+
+
+_ANCHOR_COST = 9.0
+"""The unflagged comments that each anchor stands for."""
+
+_ORDINARY = 0.15  # a toxic score under this is not that of a flagged comment
+_FEWEST_ORDINARY = 0.1
+_ROUNDS = 4
+
+
+def only_flagged(scores: NDArray[np.float64]) -> bool:
+    return bool(np.mean(scores[:, 0] < _ORDINARY) < _FEWEST_ORDINARY)
+
+
+def make_anchors(model: Model, texts: Sequence[str]) -> tuple[list[str], NDArray[np.intp]]:
+    """Stand-ins for ordinary comments, and the rows that they were made from.
+
+    Decisions on flagged comments say nothing of the other nine comments in ten, yet a fit would
+    move their scores too, through the bias and through every ordinary word. An *anchor* is such a
+    comment without the words that got it flagged, labelled with the scores that it has now.
+    """
+    texts = list(texts)
+    flagged = np.arange(len(texts))
+    for _ in range(_ROUNDS):
+        flagged = flagged[model.score([texts[row] for row in flagged])["toxic"] >= _ORDINARY]
+        for row, spans in zip(flagged, model.spans([texts[row] for row in flagged]), strict=True):
+            texts[row] = blank(texts[row], spans)
+    rows = np.flatnonzero(model.score(texts)["toxic"] < _ORDINARY)
+    return [texts[row] for row in rows], rows

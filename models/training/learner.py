@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from features.compile.lanes import LANES, Table
+from features.compile.simd import WIDTH, Matrix
 from features.text.buckets import RESERVED
 from features.text.reader import Reader
 from features.text.rows import RowBuilder, compact
@@ -66,11 +66,11 @@ class Learner:
 
     def move(
         self,
-        table: Table,
-        labels: Table,
-        costs: Table,
+        table: Matrix,
+        labels: Matrix,
+        costs: Matrix,
         prior: Prior,
-        offsets: Table,
+        offsets: Matrix,
         new_mass: NDArray[np.bool_] | bool,
         slopes: NDArray[np.float32] | float = 1.0,
         progress: StageProgress | None = None,
@@ -94,7 +94,7 @@ class Learner:
         )
         table[self.buckets] += change / slopes
 
-    def _squared_ratios(self, labels: Table, costs: Table) -> Table:
+    def _squared_ratios(self, labels: Matrix, costs: Matrix) -> Matrix:
         """Naive Bayes' log-count ratio of each feature, squared; 0 for one seen in a single row."""
         rows = self._rows
         present = csr_array(
@@ -115,8 +115,8 @@ class Learner:
         return csr_array((values, rows.indices, rows.indptr), rows.shape)
 
 
-def lanes(columns: NDArray[np.floating]) -> Table:
-    """The columns, followed by zeros up to `LANES`."""
-    table = np.zeros((len(columns), LANES), np.float32)
+def lanes(columns: NDArray[np.floating]) -> Matrix:
+    """The columns, followed by zeros up to `WIDTH`."""
+    table = np.zeros((len(columns), WIDTH), np.float32)
     table[:, : columns.shape[1]] = columns
     return table

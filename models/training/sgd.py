@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from features.compile import compiled, entry_point
-from features.compile.lanes import LANES, Table, load, spread, store
+from features.compile.simd import WIDTH, Matrix, broadcast, load, store
 from models.progress import StageProgress
 
 _NEWTON_STEPS = 8
@@ -24,24 +24,24 @@ _NEWTON_STEPS = 8
 
 def fit_map(
     rows: csr_array,
-    labels: Table,
-    costs: Table,
-    variances: Table,
-    offsets: Table,
+    labels: Matrix,
+    costs: Matrix,
+    variances: Matrix,
+    offsets: Matrix,
     *,
     tolerance: float = 0.01,
     epochs: int = 40,
     progress: StageProgress | None = None,
-) -> Table:
-    """How far each weight moves from the prior's mean, for `LANES` scores at once.
+) -> Matrix:
+    """How far each weight moves from the prior's mean, for `WIDTH` scores at once.
 
     `offsets` holds `rows @ mean`. Labels may be fractions; a cost of 0 leaves a label out. It stops
     when the steps of an epoch have shrunk to `tolerance` of the first epoch's.
     """
-    state = np.zeros((rows.shape[1], 2, LANES), np.float32)  # a weight next to its variance
+    state = np.zeros((rows.shape[1], 2, WIDTH), np.float32)  # a weight next to its variance
     state[:, 1] = variances
     gradients = np.zeros_like(labels)
-    work = np.empty((3, LANES), np.float32)
+    work = np.empty((3, WIDTH), np.float32)
     random = np.random.default_rng(0)
     counted = np.flatnonzero(costs.any(axis=1))
     first = 0.0
@@ -88,12 +88,12 @@ def _epoch(
     columns: NDArray[np.int32],
     ends: NDArray[np.int64],
     order: NDArray[np.int64],
-    labels: Table,
-    costs: Table,
-    offsets: Table,
-    state: Table,
-    gradients: Table,
-    work: Table,
+    labels: Matrix,
+    costs: Matrix,
+    offsets: Matrix,
+    state: Matrix,
+    gradients: Matrix,
+    work: Matrix,
 ) -> float:
     moved = 0.0
     for row in order:
@@ -101,14 +101,14 @@ def _epoch(
             values[ends[row] : ends[row + 1]],
             columns[ends[row] : ends[row + 1]],
         )
-        logits, reaches = load(offsets, row), spread(0)
+        logits, reaches = load(offsets, row), broadcast(0)
         for at in range(len(row_values)):
-            value = spread(row_values[at])
+            value = broadcast(row_values[at])
             logits = logits + value * load(state, 2 * row_columns[at])
             reaches = reaches + value * value * load(state, 2 * row_columns[at] + 1)
         store(work, 0, logits)
         store(work, 1, reaches)
-        for score in range(LANES):
+        for score in range(WIDTH):
             last: float = np.float64(gradients[row, score])
             settled = last
             if costs[row, score]:
@@ -128,6 +128,6 @@ def _epoch(
             store(
                 state,
                 place,
-                load(state, place) + steps * spread(row_values[at]) * load(state, place + 1),
+                load(state, place) + steps * broadcast(row_values[at]) * load(state, place + 1),
             )
     return moved

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from features.compile.lanes import LANES
+from features.compile.simd import WIDTH
 from features.text.rows import RowBuilder
 
 INSULT = "You are a stupid idiot."
@@ -50,7 +50,7 @@ def test_scoring_is_the_dot_product_with_the_training_row(shipped):
 
 
 def test_calibration_rises_and_has_six_digits(shipped):
-    logits = np.repeat(np.linspace(-30, 30, 121, dtype=np.float32)[:, None], LANES, axis=1)
+    logits = np.repeat(np.linspace(-30, 30, 121, dtype=np.float32)[:, None], WIDTH, axis=1)
     scores = shipped.calibrate(logits)
     assert (np.diff(scores, axis=0) > 0).all()
     assert 0 < scores.min() < scores.max() < 1

@@ -8,8 +8,8 @@ import typer
 from features.errors import FlaglineError
 
 if TYPE_CHECKING:
-    from features.recipe import Recipe
     from models.linear.model import Model
+    from models.papers.recipe import PaperRecipe
     from models.papers.study.method import Method
 
 FromOption = Annotated[
@@ -31,14 +31,14 @@ BadWordsOption = Annotated[
 
 class Start(NamedTuple):
     prior: "Model | None"
-    recipe: "Recipe | None"
+    recipe: "PaperRecipe | None"
     """`None` leaves it to the prior."""
 
 
 def load_start(source: str | None, recipe: str | None, bad_words: Path | None) -> Start:
     from models.file import load_model
-    from models.papers.presets.loading import load_recipe
-    from models.training.start import shipped_prior
+    from models.papers.presets import load_recipe
+    from models.training.fitting import shipped_prior
 
     source = source or ("scratch" if recipe else "default")
     if source == "scratch":
@@ -54,7 +54,7 @@ def load_start(source: str | None, recipe: str | None, bad_words: Path | None) -
 
 def load_method(source: str | None, recipe: str | None, bad_words: Path | None) -> "Method":
     """As `load_start`, but a recipe may have [study] options, since no model will be saved."""
-    from models.papers.presets.settings import read_settings
+    from models.papers.presets import read_settings
     from models.papers.study.method import Method
 
     if recipe and source in (None, "scratch"):

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 from scipy.special import expit
 
-from features.compile.lanes import LANES
+from features.compile.simd import WIDTH
 from features.text.buckets import RESERVED
-from models.papers.documents.learner import Problem, Solver
-from models.papers.documents.vectors import with_values
+from models.papers.documents import with_values
+from models.papers.learner import Problem, Solver
 
 Numbers = NDArray[np.int64]
 PerDomain = NDArray[np.float32]
@@ -103,7 +103,7 @@ def _fit_mixed(
     blocks = [with_values(rows, rows.data * shares[of_entries]) for shares in mixing.T]
     variances = np.tile(problem.variances, (sets, 1))
     found = solve(*problem._replace(rows=_beside(blocks), variances=variances))
-    return np.tensordot(mixing, found.reshape(sets, -1, LANES), 1).astype(np.float32)
+    return np.tensordot(mixing, found.reshape(sets, -1, WIDTH), 1).astype(np.float32)
 
 
 def _beside(blocks: list[csr_array]) -> csr_array:

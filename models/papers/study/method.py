@@ -3,29 +3,56 @@
 from collections import Counter
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self, get_args
 
+import msgspec
 import numpy as np
 
 from features.errors import FlaglineError
 from features.markup import Markup
-from features.recipe import Recipe
 from models.examples import Examples
 from models.linear.model import Model
 from models.metrics.folds import classes
-from models.papers.presets.loading import recipe_of
-from models.papers.presets.settings import STUDY, Settings, convert
-from models.papers.study.options import Study
-from models.training.fitting import Training, fit
-from models.training.start import FEWEST_IN_COMMUNITY, blank_model
+from models.papers.presets import STUDY, Settings, convert, recipe_of
+from models.papers.recipe import PaperRecipe
+from models.training.fitting import FEWEST_IN_COMMUNITY, Training, blank_model, fit
 
 MOST_DOMAINS = 12
 """The largest communities get weights of their own in a study. The others count as one."""
 
+Domains = Literal["pooled", "separate", "dom-id", "feda", "mdr", "mtrl"]
+DOMAIN_METHODS: tuple[Domains, ...] = get_args(Domains)
+
+
+class Study(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A recipe's [study] table."""
+
+    pronouns: bool = False
+    tags: bool = False
+    chunks: bool = False
+    learner: Literal["logistic", "naive-bayes", "svm"] = "logistic"
+    domains: Literal["served", Domains] = "served"
+    """As `train` does it, that is FEDA with hashed copies, or one of the methods."""
+    shuffle_domains: bool = False
+
+    def __post_init__(self) -> None:
+        if self.learner != "logistic" and self.domains not in ("served", "pooled"):
+            raise ValueError(f'domains = "{self.domains}" needs learner = "logistic"')
+
+    @property
+    def pools(self) -> bool:
+        return self.domains == "pooled" or self.learner != "logistic"
+
+    @property
+    def needs_vectors(self) -> bool:
+        """Otherwise it only changes the examples, and any recipe can learn from those."""
+        methods = self.learner != "logistic" or self.domains not in ("served", "pooled")
+        return methods or self.pronouns or self.tags or self.chunks
+
 
 @dataclass(frozen=True)
 class Method:
-    recipe: Recipe | None = None
+    recipe: PaperRecipe | None = None
     study: Study = field(default_factory=Study)
     prior: Model | None = None
 
@@ -66,7 +93,7 @@ class Method:
         if not (self.recipe and self.study.needs_vectors):
             return fit(examples, prior=self.prior, recipe=self.recipe, markup=markup)
 
-        from models.papers.study.model import StudyLearner, StudyModel
+        from models.papers.study.variants import StudyLearner, StudyModel
 
         blank = blank_model(self.recipe, examples.texts.tolist())
         start = StudyModel(

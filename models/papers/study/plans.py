@@ -7,9 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from features.errors import FlaglineError
-from models.papers.presets.settings import STUDY, Settings, changed, parse_changes
-from models.papers.study.method import Method
-from models.papers.study.options import DOMAIN_METHODS
+from models.papers.presets import STUDY, Settings, changed, parse_changes
+from models.papers.study.method import DOMAIN_METHODS, Method
 
 
 class Entry(NamedTuple):

@@ -13,7 +13,7 @@ from features.text.reader import Reader
 from models.calibration import Calibration
 from models.labels import LABELS, Threshold
 from models.linear.model import Model, Weights
-from models.linear.weights import Scorer
+from models.linear.weights import Weigher
 from models.shipped.build import corpora
 from models.shipped.build.grading import grade
 from models.shipped.build.tables.alphabet import build_alphabet
@@ -83,7 +83,7 @@ class Builder:
 
     def _logits(self, held_out: NDArray[np.bool_]) -> Table:
         texts = [self._rows.texts[row] for row in np.flatnonzero(held_out)]
-        return Scorer(self._reader, self._fit(~held_out)).logits(texts)
+        return Weigher(self._reader, self._fit(~held_out)).logits(texts)
 
     def _fit(self, used: NDArray[np.bool_]) -> Table:
         """The English part of the table; the sites' own weights are dropped."""

@@ -5,7 +5,7 @@ from scipy.sparse import random_array
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from features.compile.lanes import LANES
+from features.compile.simd import WIDTH
 from models.training.sgd import fit_map
 
 VARIANCES = np.array([0.01, 0.1, 0.3, 1, 3, 10, 30, 100], np.float32)
@@ -20,7 +20,7 @@ def problem():
 
 
 def wide(column):
-    return np.repeat(np.float32(column)[:, None], LANES, axis=1)
+    return np.repeat(np.float32(column)[:, None], WIDTH, axis=1)
 
 
 def solve(rows, labels, costs, mean):

@@ -53,7 +53,7 @@ def compare(
     from models.papers.study import comparison
     from worker.config import load_config
     from worker.inputs import read_examples
-    from worker.offline.compare.display import comparison_tables
+    from worker.offline.compare.report import comparison_tables, write_report
     from worker.offline.compare.request import Request
     from worker.offline.evaluate.judging import labelled
     from worker.output.files import check_output
@@ -76,6 +76,4 @@ def compare(
     else:
         print_tables(comparison_tables(results, folds))
     if report:
-        from worker.offline.compare.report import write_report
-
         write_report(report, results, folds, ", ".join(file.name for file in files))

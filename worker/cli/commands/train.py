@@ -46,7 +46,7 @@ def train(
     from models.training.fitting import fit
     from worker.config import load_config
     from worker.inputs import merge_repeats, read_examples
-    from worker.offline.evaluate.adaptation import review_training
+    from worker.offline.train import review_training
     from worker.output.files import check_output
     from worker.output.tables import print_json, print_tables
 

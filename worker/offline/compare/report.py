@@ -1,15 +1,51 @@
-"""A comparison as one HTML file that works offline, with no script."""
+"""A comparison as tables, and as one HTML file that works offline with no script."""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from models.metrics.intervals import Estimate
 from models.papers.study.comparison import COMPARED, Result
-from worker.offline.compare.display import comparison_tables, gain
 from worker.offline.evaluate.display import FIGURE_NAMES
 from worker.offline.report.page import read_assets
 from worker.output.files import write_page
+from worker.output.tables import Table, decimal
+
+_SHOWN = ("auc", "accuracy", "precision", "recall", "f1", "kappa")
+
+
+def comparison_tables(results: Sequence[Result], folds: int) -> list[Table]:
+    quality = Table(
+        f"{results[0].quality.counts.total:,.0f} comments, {folds} folds",
+        ("Recipe", *(FIGURE_NAMES[name] for name in _SHOWN)),
+        [[r.name, *(decimal(r.quality.figures[name].value) for name in _SHOWN)] for r in results],
+        "Every setting and threshold was chosen inside each training fold.",
+    )
+    gains = Table(
+        "Differences",
+        ("Recipe", "Against", *(FIGURE_NAMES[name] for name in COMPARED)),
+        [[r.name, r.against, *(gain(r.gains[n]) for n in COMPARED)] for r in results if r.against],
+        "In brackets: paired 95% intervals. A star marks one that leaves out zero.",
+    )
+    costs = Table(
+        "Size and speed",
+        ("Recipe", "Features", "Training, seconds", "Comments a second"),
+        [
+            [r.name, f"{features:,}", f"{seconds:.2f}", f"{speed:,.0f}"]
+            for r in results
+            for *_, features, seconds, speed in [r.run]
+        ],
+        "Medians over the folds, in processor time. Scoring is that of one fold's comments.",
+    )
+    return [quality, gains, costs] if gains.rows else [quality, costs]
+
+
+def gain(estimate: Estimate) -> str:
+    value, low, high = estimate
+    if math.isnan(value):
+        return decimal(value)
+    return f"{value:+.3f} ({low:+.3f} to {high:+.3f}){'' if low <= 0 <= high else ' *'}"
 
 
 class _Bar(NamedTuple):

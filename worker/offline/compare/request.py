@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from features.errors import FlaglineError
 from models.file import load_model
-from models.papers.presets.loading import load_recipe
-from models.papers.presets.settings import Settings, base_of, read_settings
+from models.papers.presets import Settings, base_of, load_recipe, read_settings
 from models.papers.study.method import Method
 from models.papers.study.plans import Entry, Planner
-from models.training.start import shipped_prior
+from models.training.fitting import shipped_prior
 
 
 class Request(NamedTuple):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from models.papers.presets.settings import read_settings
+from models.papers.presets import read_settings
 from models.papers.study.comparison import Run, paired_gains
 from models.papers.study.plans import Planner
 from tests.fixtures.forum import forum_rows, write_rows

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
 from scipy.sparse import csr_array
+from scipy.special import expit
 
-from features.compile.lanes import Table
+from features.compile.simd import Matrix
 from features.text.buckets import RESERVED
 from features.text.rows import compact
 from models.linear.pooling import MASS
-from models.papers.documents.scorers import DocumentScorer
-from models.papers.documents.vectors import (
+from models.papers.documents import (
+    DocumentWeigher,
     Factors,
     fit_factors,
     frequencies,
@@ -22,11 +24,10 @@ from models.papers.documents.vectors import (
 )
 from models.progress import StageProgress
 from models.training.learner import Prior
-from models.training.newton import fit_newton
+from models.training.platt import log_losses
 from models.training.sgd import fit_map
 
-Solver = Callable[[csr_array, Table, Table, Table, Table], Table]
-_SOLVERS: dict[str, Solver] = {"sgd": fit_map, "newton": fit_newton}
+Solver = Callable[[csr_array, Matrix, Matrix, Matrix, Matrix], Matrix]
 _RATIO_VARIANCE = 4.0
 _RANKING_EPOCHS = 10  # the filter needs only the order of the weights
 
@@ -35,10 +36,10 @@ class Problem(NamedTuple):
     """A solver's arguments."""
 
     rows: csr_array
-    labels: Table
-    costs: Table
-    variances: Table
-    offsets: Table
+    labels: Matrix
+    costs: Matrix
+    variances: Matrix
+    offsets: Matrix
 
 
 class DocumentLearner:
@@ -46,7 +47,7 @@ class DocumentLearner:
 
     def __init__(
         self,
-        scorer: DocumentScorer,
+        scorer: DocumentWeigher,
         texts: Sequence[str],
         communities: Sequence[int],
         progress: StageProgress | None = None,
@@ -56,17 +57,17 @@ class DocumentLearner:
             scorer.vectors,
             communities,
         )
-        self.solve = _SOLVERS[self.recipe.solver]
+        self.solve: Solver = fit_newton if self.recipe.solver == "newton" else fit_map
         counts = self.vectors.counts(texts, progress)
         self.buckets, self._rows = compact(frequencies(self.recipe, counts))
 
     def move(
         self,
-        table: Table,
-        labels: Table,
-        costs: Table,
+        table: Matrix,
+        labels: Matrix,
+        costs: Matrix,
         prior: Prior,
-        offsets: Table,
+        offsets: Matrix,
         new_mass: NDArray[np.bool_] | bool,
         slopes: NDArray[np.float32] | float = 1.0,
         progress: StageProgress | None = None,
@@ -92,7 +93,7 @@ class DocumentLearner:
         if progress:
             progress(1)
 
-    def fit_communities(self, problem: Problem, prior: Prior) -> tuple[NDArray[np.intp], Table]:
+    def fit_communities(self, problem: Problem, prior: Prior) -> tuple[NDArray[np.intp], Matrix]:
         """Buckets and their weights: the shared ones, and each community's copies (FEDA)."""
         if not any(self.communities):
             return self.buckets, self.solve(*problem)
@@ -109,7 +110,7 @@ class DocumentLearner:
         variances[~np.isin(buckets, self.buckets)] *= prior.copies
         return buckets, self.solve(*problem._replace(rows=rows, variances=variances))
 
-    def variances(self, rows: csr_array, factors: Factors, prior: Prior) -> Table:
+    def variances(self, rows: csr_array, factors: Factors, prior: Prior) -> Matrix:
         """A factor in the weight is its square in the variance. A dropped feature has none."""
         in_text = rows.indices >= RESERVED
         columns, values = rows.indices[in_text], (rows.data * factors[rows.indices])[in_text]
@@ -125,7 +126,7 @@ class DocumentLearner:
         return variances
 
 
-def _largest(weights: Table, variances: Table, share: float) -> NDArray[np.bool_]:
+def _largest(weights: Matrix, variances: Matrix, share: float) -> NDArray[np.bool_]:
     """In each lane, that share of the features with the largest weights, and the whole text's."""
     kept = np.ones(weights.shape, np.bool_)
     for lane, sizes in enumerate(np.abs(weights[RESERVED:].T)):
@@ -133,3 +134,50 @@ def _largest(weights: Table, variances: Table, share: float) -> NDArray[np.bool_
         if len(fitted):
             kept[RESERVED:, lane] = sizes >= np.quantile(fitted, 1 - share)
     return kept
+
+
+_Vector = NDArray[np.floating]
+_STEPS = 30
+_TOLERANCE = 0.001  # of the first gradient
+
+
+def fit_newton(
+    rows: csr_array, labels: Matrix, costs: Matrix, variances: Matrix, offsets: Matrix
+) -> Matrix:
+    """The optimum of `fit_map` by Newton's method, one score at a time."""
+    weights, exact = np.zeros_like(variances), rows.astype(np.float64)
+    for lane in np.flatnonzero(costs.any(axis=0)):
+        columns = (table[:, lane] for table in (labels, costs, np.sqrt(variances), offsets))
+        weights[:, lane] = _minimise(exact, *columns)
+    return weights
+
+
+def _minimise(
+    rows: csr_array, labels: _Vector, costs: _Vector, spreads: _Vector, offsets: _Vector
+) -> _Vector:
+    """Conjugate gradients find each step, so the Hessian is never formed.
+
+    The unknowns are the weights in units of the prior's standard deviations.
+    """
+
+    def logits_at(units: _Vector) -> _Vector:
+        return np.asarray(offsets + rows @ (spreads * units))
+
+    def objective(units: _Vector) -> tuple[float, _Vector]:
+        logits = logits_at(units)
+        gradient = spreads * (rows.T @ (costs * (expit(logits) - labels))) + units
+        return float(costs @ log_losses(logits, labels) + units @ units / 2), gradient
+
+    def hessian_times(units: _Vector, direction: _Vector) -> _Vector:
+        chances = expit(logits_at(units))
+        curvature = costs * chances * (1 - chances)
+        return np.asarray(
+            spreads * (rows.T @ (curvature * (rows @ (spreads * direction)))) + direction
+        )
+
+    start = np.zeros(len(spreads))
+    options = {"maxiter": _STEPS, "gtol": _TOLERANCE * np.linalg.norm(objective(start)[1])}
+    found = minimize(
+        objective, start, jac=True, hessp=hessian_times, method="trust-ncg", options=options
+    )
+    return np.asarray(spreads * found.x)

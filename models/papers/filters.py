@@ -1,5 +1,9 @@
-"""The word filters. Each takes a word in lower case, and gives another or "" to drop it."""
+"""Word filters, and the tokenizers that cut a *run* (what stands between spaces) into words.
 
+A filter takes a word in lower case, and gives another, or "" to drop it.
+"""
+
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
@@ -7,8 +11,9 @@ from typing import Any
 from rapidfuzz import process
 from rapidfuzz.distance import JaroWinkler, Levenshtein
 
-from features.recipe import Recipe
-from models.papers.filters.resources import speller, wordnet
+from features.markup.rendered import Piece
+from models.papers.recipe import PaperRecipe
+from models.papers.resources import speller, wordnet
 
 Filter = Callable[[str], str]
 
@@ -24,7 +29,7 @@ _SIMILARITIES: dict[str, tuple[Any, float]] = {
 _PARTS_OF_SPEECH = "vnar"  # verbs first, or "was" would be the plural of "wa"
 
 
-def word_filter(recipe: Recipe) -> Filter:
+def word_filter(recipe: PaperRecipe) -> Filter:
     """The recipe's filters as one. It passes numbers and punctuation through."""
     abbreviations = dict(recipe.memory.abbreviations)
     stop_words = frozenset(recipe.memory.stop_words)
@@ -89,3 +94,41 @@ def _lancaster() -> Any:
     from nltk.stem import LancasterStemmer
 
     return LancasterStemmer()
+
+
+Tokenizer = Callable[[str], tuple[Piece, ...]]
+
+# Plain words and "e.g". Links, mentions and disguised words are left for the kernel to read.
+_PLAIN_WORD = re.compile(
+    r"(?<![\w@/*$])(?<!\w[.!'’])(?:(?:[^\W\d_]\.)+[^\W\d_]|[^\W\d_]++)(?![\w@/*$]|[.:!'’][\w/])"
+)
+_OPENING_OR_CLOSING = ("``", "''")
+
+
+def plain_words(run: str) -> tuple[Piece, ...]:
+    return tuple(Piece(match[0], *match.span()) for match in _PLAIN_WORD.finditer(run))
+
+
+def whole_run(run: str) -> tuple[Piece, ...]:
+    return (Piece(run, 0, len(run)),)
+
+
+@lru_cache(KEPT_WORDS)
+def nltk_words(run: str) -> tuple[Piece, ...]:
+    """NLTK's word tokenizer. It sees one run at a time, so a final full stop always comes off."""
+    pieces, end = [], 0
+    for word in _nltk_tokenizer().tokenize(run):
+        respelled = word in _OPENING_OR_CLOSING and not run.startswith(word, end)
+        start, end = end, end + (1 if respelled else len(word))
+        pieces.append(Piece(word, min(start, len(run) - 1), min(end, len(run))))
+    return tuple(pieces)
+
+
+@cache
+def _nltk_tokenizer() -> Any:
+    from nltk.tokenize import NLTKWordTokenizer
+
+    return NLTKWordTokenizer()
+
+
+TOKENIZERS: dict[str, Tokenizer] = {"kernel": plain_words, "spaces": whole_run, "nltk": nltk_words}

@@ -5,12 +5,10 @@ import msgspec
 import pytest
 
 from features.errors import FlaglineError
-from features.recipe import Recipe
-from models.papers.presets.loading import load_recipe
-from models.papers.presets.settings import built_in, parse_changes, read_settings
-from models.papers.presets.word_lists import read_word_list
-from models.papers.study.method import Method
-from models.papers.study.options import Study
+from models.papers.presets import built_in, load_recipe, parse_changes, read_settings
+from models.papers.recipe import PaperRecipe
+from models.papers.study.method import Method, Study
+from models.training.word_lists import read_word_list
 
 
 @pytest.fixture
@@ -24,8 +22,8 @@ def saved(tmp_path):
 
 
 def test_the_default_recipe_needs_nothing_but_the_kernel():
-    assert load_recipe(None) == load_recipe("default") == Recipe()
-    assert Recipe().kernel_only
+    assert load_recipe(None) == load_recipe("default") == PaperRecipe()
+    assert PaperRecipe().kernel_only
 
 
 def test_the_paper_recipe_is_the_published_system():
@@ -124,6 +122,7 @@ def test_a_word_list_that_would_be_misread_is_refused(saved, content, message):
 
 
 def test_the_manual_lists_every_option_and_recipe():
-    manual = (Path(__file__).parents[4] / "docs" / "recipes.md").read_text("utf-8")
-    names = {*Recipe.__struct_fields__, *Study.__struct_fields__, *built_in()} - {"memory"}
+    manual = (Path(__file__).parents[3] / "docs" / "recipes.md").read_text("utf-8")
+    names = {*PaperRecipe.__struct_fields__, *Study.__struct_fields__, *built_in()}
+    names -= {"memory", "tokeniser_version"}
     assert {name for name in names if f"`{name}`" not in manual} == set()

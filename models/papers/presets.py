@@ -1,4 +1,7 @@
-"""Recipes as written: flat settings, in the order in which they were made."""
+"""From a built-in recipe's name, or a recipe file, to a recipe that this machine can run.
+
+*Settings* are a recipe as it was written: a flat table, in the order in which its keys were set.
+"""
 
 import re
 import tomllib
@@ -11,11 +14,13 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import msgspec
 
 from features.errors import FlaglineError
-from models.papers.presets.text import read_text
-from models.papers.presets.word_lists import read_word_list
+from models.papers.recipe import PaperRecipe
+from models.training.word_lists import read_text, read_word_list
 
 STUDY = "study."
 """Starts the keys of the [study] table, which `models.papers.study` reads."""
+
+_NOT_OPTIONS = ("memory", "tokeniser_version")
 
 Settings = dict[str, Any]
 _Struct = TypeVar("_Struct", bound=msgspec.Struct)
@@ -23,7 +28,7 @@ _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 
 @cache
 def built_in() -> dict[str, Settings]:
-    return tomllib.loads(Path(__file__).with_name("built_in.toml").read_text("utf-8"))
+    return tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
 
 
 def read_settings(name_or_path: str) -> Settings:
@@ -58,7 +63,7 @@ def parse_changes(text: str) -> Settings:
 
 def convert(settings: Mapping[str, Any], kind: type[_Struct], where: str) -> _Struct:
     """Raises `FlaglineError`, naming the key and what it may be."""
-    types = {f.name: f.type for f in msgspec.structs.fields(kind) if f.name != "memory"}
+    types = {f.name: f.type for f in msgspec.structs.fields(kind) if f.name not in _NOT_OPTIONS}
     for key, value in settings.items():
         if key not in types:
             raise FlaglineError(f"{where}: there is no option {key!r}{_hint(key, types)}")
@@ -106,3 +111,25 @@ def _read_file(path: Path) -> Settings:
 def _hint(key: str, known: Iterable[str]) -> str:
     close = get_close_matches(key.lower(), list(known), 1)
     return f"; did you mean {close[0]}?" if close else "; docs/recipes.md lists them"
+
+
+def load_recipe(name_or_path: str | None, bad_words: Path | None = None) -> PaperRecipe:
+    """A built-in recipe or a TOML file, for a model that can be saved. Raises `FlaglineError`."""
+    settings = read_settings(name_or_path or "default")
+    if any(key.startswith(STUDY) for key in settings):
+        raise FlaglineError(
+            f"the recipe {name_or_path} has [study] options, which a model file cannot hold. "
+            "They run in `flagline compare` and `flagline evaluate --folds`."
+        )
+    return recipe_of(settings, bad_words)
+
+
+def recipe_of(settings: Mapping[str, Any], bad_words: Path | None = None) -> PaperRecipe:
+    """`bad_words` replaces the settings' list. A missing language resource is an error already."""
+    words = {"bad_words": read_word_list(bad_words)} if bad_words else {}
+    recipe = convert({**settings, **words}, PaperRecipe, f"the recipe {settings['name']}")
+    if recipe.rewrites:
+        from models.papers.resources import check_resources
+
+        check_resources(recipe)
+    return recipe

@@ -6,13 +6,12 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import MultinomialNB
 
+from benchmarks.published.crf import CrfTagger
 from features.errors import FlaglineError
 from models.examples import Examples
 from models.file import load_model
 from models.labels import LABELS
-from models.papers.study.crf import CrfTagger
-from models.papers.study.pronouns import resolve_pronouns
-from models.papers.study.syntax import chunk_features, tag_features
+from models.papers.study.syntax import chunk_features, resolve_pronouns, tag_features
 from models.shipped.build.tagger import span_f1
 from tests.fixtures.recipes import forum_examples, method
 

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from nltk.tokenize import NLTKWordTokenizer
 
 from features.errors import FlaglineError
-from models.papers.filters import resources
-from models.papers.filters.memory import memorise
-from models.papers.filters.rewriter import CORRECTED_RUNS, LONGEST_RUN, Rewriter
+from models.papers import resources
+from models.papers.rewriter import CORRECTED_RUNS, LONGEST_RUN, Rewriter, memorise
 from tests.fixtures.recipes import method
 
 CORPUS = ("necessary believable necessary believable",)

@@ -1,10 +1,30 @@
-"""Word lists as people keep them: a word a line, with commas, in JSON or in a spreadsheet."""
+"""Small files that people write, and word lists as they keep them: in lines, JSON or a sheet."""
 
 import re
 from pathlib import Path
 
 from features.errors import FlaglineError
-from models.papers.presets.text import read_text
+
+LARGEST = 1 << 20
+"""Bytes."""
+
+
+def read_text(path: Path, what: str) -> str:
+    """`what` names the file's job in messages. Raises `FlaglineError`."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(LARGEST + 1)
+        if len(data) > LARGEST:
+            raise FlaglineError(f"{what} {path} is larger than {LARGEST >> 20} MiB")
+        text = data.decode("utf-8-sig")
+        if "\0" not in text:  # UTF-16 with no byte order mark decodes, but to NULs
+            return text
+    except OSError as error:
+        raise FlaglineError(f"cannot read {what} {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        pass
+    raise FlaglineError(f"{what} {path} is not UTF-8 text. Save it as UTF-8.")
+
 
 _SEPARATOR = re.compile(r"[,;\t]")
 _COMMENT = re.compile(r"(^\s*#|\s#\s|^sep=.$).*")

@@ -12,7 +12,7 @@ from string import ascii_lowercase
 from typing import Any, NamedTuple
 
 from features.errors import FlaglineError
-from features.recipe import Recipe
+from models.papers.recipe import PaperRecipe
 
 _DEBIAN_WORDNET = "/usr/share/wordnet"
 _WORDNET_PARTS = ("noun", "verb", "adj", "adv")
@@ -96,7 +96,7 @@ def _speller_answers() -> Iterable[bytes]:
 
 
 class _Resource(NamedTuple):
-    needed_by: Callable[[Recipe], bool]
+    needed_by: Callable[[PaperRecipe], bool]
     contents: Callable[[], Iterable[bytes]]
 
 
@@ -111,13 +111,13 @@ def _fingerprint(name: str) -> str:
     return hashlib.sha256(b"".join(_RESOURCES[name].contents())).hexdigest()[:12]
 
 
-def fingerprints(recipe: Recipe) -> tuple[tuple[str, str], ...]:
+def fingerprints(recipe: PaperRecipe) -> tuple[tuple[str, str], ...]:
     """Of the resources that the recipe needs. Raises `ResourceError`, saying what to install."""
     needed = (name for name, resource in _RESOURCES.items() if resource.needed_by(recipe))
     return tuple((name, _fingerprint(name)) for name in needed)
 
 
-def check_resources(recipe: Recipe) -> None:
+def check_resources(recipe: PaperRecipe) -> None:
     """Raises `ResourceError` unless this machine has the resources that training had."""
     trained = dict(recipe.memory.resources)
     for name, here in fingerprints(recipe):

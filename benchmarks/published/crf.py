@@ -6,17 +6,21 @@ tokens on either side. The kernel cuts the tokens, and the lexicon's classes are
 """
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise
 from pathlib import Path
+from time import process_time
 from typing import NamedTuple
 
 import pycrfsuite
+import typer
 
 from features.markup.rendered import Span
+from features.text.lexicon import BAD, CLASS, COMMON
 from features.text.reader import Reader
-from features.text.words.dictionary import BAD, CLASS, COMMON
-from models.shipped.build.tagger import characters
+from models.file import load_model
+from models.shipped.build.corpora import read
+from models.shipped.build.tagger import characters, span_f1
 
 _REACH = 4
 _AFFIXES = range(1, 5)
@@ -99,3 +103,32 @@ def _in_context(tokens: list[_Token]) -> list[list[str]]:
         ]
         for at, token in enumerate(tokens)
     ]
+
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def spans(data: Path, model: str = "default") -> None:
+    """Compare the CRF's spans with the linear ones. DATA holds train/ and eval/."""
+    linear = load_model(model)
+    training, test = read(data, "train/toxic_spans"), read(data, "eval/toxic_spans")
+    crf = CrfTagger(
+        linear.scorer.reader, [row["text"] for row in training], [row["spans"] for row in training]
+    )
+    taggers: dict[str, Callable[[list[str]], list[list[Span]]]] = {
+        "linear": linear.spans,
+        "CRF": crf.spans,
+    }
+    texts, marked = [row["text"] for row in test], [row["spans"] for row in test]
+    print(f"{'Spans':8}{'F1':>8}{'Comments a second':>20}")
+    for name, tag in taggers.items():
+        tag(texts[:1])  # loads the kernel
+        start = process_time()
+        found = tag(texts)
+        speed = len(texts) / (process_time() - start)
+        print(f"{name:8}{span_f1(found, marked):8.4f}{speed:20,.0f}")
+
+
+if __name__ == "__main__":
+    app()

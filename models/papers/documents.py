@@ -6,19 +6,22 @@ bias stay as they are. A weight table holds each weight with the factor multipli
 factors in its `MASS` lane, where 0 stands for that of an unseen feature, which the bias's row has.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from features.compile import entry_point
-from features.compile.lanes import Table
-from features.recipe import Recipe
+from features.compile.simd import WIDTH, Matrix
 from features.text.buckets import REGIONS, RESERVED, Buckets, Layout, add_copies
-from features.text.reader import Reader
 from features.text.rows import RowBuilder
 from models.linear.pooling import MASS
+from models.linear.weights import WeighedTokens, Weigher
+from models.papers.reader import FilteredReader
+from models.papers.recipe import PaperRecipe
 from models.progress import StageProgress
 
 Factors = NDArray[np.float32]
@@ -27,7 +30,7 @@ Factors = NDArray[np.float32]
 class Vectors:
     """Makes a row for each text, with a column for each bucket. Not thread-safe."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: FilteredReader) -> None:
         self.reader, self._builder = reader, RowBuilder(reader)
 
     def counts(self, texts: Sequence[str], progress: StageProgress | None = None) -> csr_array:
@@ -54,14 +57,14 @@ def with_values(rows: csr_array, values: NDArray[np.floating]) -> csr_array:
     return csr_array((values.astype(np.float32, copy=False), rows.indices, rows.indptr), rows.shape)
 
 
-def frequencies(recipe: Recipe, counts: csr_array) -> csr_array:
+def frequencies(recipe: PaperRecipe, counts: csr_array) -> csr_array:
     """The values before any factor. The first `RESERVED` columns must be the whole text's."""
     values = np.minimum(counts.data, 1) if recipe.weighting == "binary" else counts.data
     values = np.log1p(values) if recipe.logarithm else values
     return with_values(counts, np.where(counts.indices < RESERVED, counts.data, values))
 
 
-def fit_factors(recipe: Recipe, rows: csr_array) -> Factors:
+def fit_factors(recipe: PaperRecipe, rows: csr_array) -> Factors:
     """For each column of these `frequencies`, and in the bias's place that of an unseen feature."""
     factors = np.ones(rows.shape[1])
     if recipe.weighting == "tf-idf":
@@ -73,7 +76,7 @@ def fit_factors(recipe: Recipe, rows: csr_array) -> Factors:
     return factors.astype(np.float16).astype(np.float32)  # as the model file will hold them
 
 
-def stored_factors(table: Table, buckets: NDArray[np.integer]) -> Factors:
+def stored_factors(table: Matrix, buckets: NDArray[np.integer]) -> Factors:
     factors = table[buckets, MASS]
     return np.where(factors > 0, factors, table[0, MASS] or np.float32(1))
 
@@ -104,3 +107,52 @@ def _copy(
         new_ends[row + 1] = add_copies(layout, communities[row], new_buckets, start, start + size)
         for at in range(new_ends[row + 1] - start):
             new_values[start + at] = values[ends[row] + at % size]
+
+
+_BATCH = 1024
+
+
+class FilteredWeigher(Weigher):
+    """Gives tokens their places in the text as written."""
+
+    reader: FilteredReader
+
+    def weighed_tokens(
+        self, texts: Sequence[str], communities: Sequence[int] | None = None
+    ) -> Iterator[WeighedTokens]:
+        rewriter, sources = self.reader.rewriter, iter(texts)
+        for weighed in super().weighed_tokens(texts, communities):
+            for start, end in pairwise(weighed.ends) if rewriter else ():
+                tokens = weighed.tokens[start:end]
+                rendered = rewriter.rendered(next(sources))  # type: ignore[union-attr]
+                places = [rendered.to_source(*span) for span in tokens[["start", "end"]].tolist()]
+                tokens["start"], tokens["end"] = np.reshape(places, (-1, 2)).T
+            yield weighed
+
+
+class DocumentWeigher(FilteredWeigher):
+    """A text's logits are the dot products of its vector."""
+
+    def __init__(self, vectors: Vectors, table: Matrix) -> None:
+        super().__init__(vectors.reader, table)
+        self.vectors = vectors
+
+    def with_table(self, table: Matrix) -> Self:
+        return type(self)(self.vectors, table)
+
+    def logits(self, texts: Sequence[str], communities: Sequence[int] | None = None) -> Matrix:
+        recipe, logits = self.reader.recipe, np.empty((len(texts), WIDTH), np.float32)
+        for start in range(0, len(texts), _BATCH):
+            batch = slice(start, start + _BATCH)
+            rows = frequencies(recipe, self.vectors.counts(texts[batch]))
+            if recipe.scaling == "length":
+                rows = over_length(rows, stored_factors(self.table, rows.indices))
+            rows = self.vectors.with_copies(rows, communities and communities[batch])
+            logits[batch] = rows @ self.table
+        return logits
+
+
+def paper_weigher(reader: FilteredReader, table: Matrix) -> Weigher:
+    if reader.recipe.whole_documents:
+        return DocumentWeigher(Vectors(reader), table)
+    return FilteredWeigher(reader, table)

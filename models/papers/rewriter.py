@@ -1,15 +1,25 @@
 """A text with its words cut and filtered. Each distinct run between spaces is worked out once."""
 
 import re
-from collections.abc import Iterator
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from features.markup.rendered import Piece, Rendered
-from features.recipe import Recipe
-from models.papers.filters.tokenizers import TOKENIZERS
-from models.papers.filters.words import KEPT_WORDS, word_filter
+from models.papers.filters import (
+    KEPT_WORDS,
+    SHORTEST_VARIANT,
+    TOKENIZERS,
+    merged,
+    plain_words,
+    word_filter,
+)
+from models.papers.recipe import Memory, PaperRecipe
+from models.papers.resources import fingerprints
 
 LONGEST_RUN = 64
 """A longer one stays as it is, which bounds the caches and the work for each character."""
@@ -20,7 +30,7 @@ _RUN = re.compile(r"\S+|\n")
 
 
 class _Runs:
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: PaperRecipe) -> None:
         self._tokenize, self._filter = TOKENIZERS[recipe.tokenizer], word_filter(recipe)
         self._keeps_rest = recipe.tokenizer == "kernel"
         self.pieces = lru_cache(KEPT_WORDS)(self._pieces)
@@ -48,7 +58,7 @@ class _Runs:
 
 
 class Rewriter:
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: PaperRecipe) -> None:
         self._early = _Runs(recipe)
         self._late = (
             _Runs(replace(recipe, autocorrect=False)) if recipe.autocorrect else self._early
@@ -77,3 +87,43 @@ class Rewriter:
             else:
                 runs = self._early if number < CORRECTED_RUNS else self._late
                 yield from (Piece(p.text, at + p.start, at + p.end) for p in runs.pieces(run))
+
+
+MOST_SPELLINGS = 5000
+
+
+def memorise(recipe: PaperRecipe, texts: Iterable[str]) -> PaperRecipe:
+    """The recipe with its `memory` filled from this machine and these training texts."""
+    memory = Memory(
+        resources=fingerprints(recipe),
+        abbreviations=_abbreviations() if recipe.abbreviations else (),
+        stop_words=_stop_words() if recipe.stop_words else (),
+    )
+    if recipe.variants != "none":
+        memory = replace(memory, spellings=_spellings(replace(recipe, memory=memory), texts))
+    return replace(recipe, memory=memory)
+
+
+def _abbreviations() -> tuple[tuple[str, str], ...]:
+    text = Path(__file__).with_name("abbreviations.toml").read_text("utf-8")
+    return tuple(tomllib.loads(text).items())
+
+
+def _stop_words() -> tuple[str, ...]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return tuple(sorted(ENGLISH_STOP_WORDS))
+
+
+def _spellings(recipe: PaperRecipe, texts: Iterable[str]) -> tuple[str, ...]:
+    """The words that occur twice or more, except those that resemble a more frequent one."""
+    earlier = Rewriter(replace(recipe, variants="none", stop_words=False, stemmer="none"))
+    counts = Counter(word.text for t in texts for word in plain_words(earlier.text(t).lower()))
+    spellings: list[str] = []
+    for word, count in counts.most_common():
+        if count < 2 or len(spellings) == MOST_SPELLINGS:
+            break
+        fits = SHORTEST_VARIANT <= len(word) <= LONGEST_RUN
+        if fits and merged(spellings, recipe.variants, word) == word:
+            spellings.append(word)
+    return tuple(spellings)

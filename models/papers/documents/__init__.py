@@ -1,4 +1,0 @@
-"""Scoring for recipes with word filters, or that weigh a document as a whole.
-
-The default recipe never imports this package.
-"""

@@ -1,1 +1,0 @@
-"""The built-in recipes, and reading the files that users write: recipes and word lists."""
