@@ -17,7 +17,7 @@ from worker.config import Config
 from worker.config.policy import ThresholdsConfig
 from worker.history.fitting import fit_evidence
 from worker.offline.evaluate.display import FIGURE_NAMES
-from worker.offline.evaluate.judging import BATCH
+from worker.offline.evaluate.runs import BATCH
 from worker.output.tables import Table, level, percent, with_interval
 from worker.pipeline import Pipeline
 from worker.rules.thresholds import level_table

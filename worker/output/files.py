@@ -1,5 +1,6 @@
 """The files that a command writes. A fault shows before the work if it can, and has its cause."""
 
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -17,13 +18,26 @@ def check_output(path: Path, inputs: Iterable[Path | str | None]) -> None:
             raise FlaglineError(f"cannot write {path}: it is a folder. Name a file in it.")
         if path.exists() and any(file.exists() and file.samefile(path) for file in files):
             raise FlaglineError(f"cannot write {path}: it is also an input. Choose another name.")
-        tempfile.TemporaryFile(dir=path.parent).close()
+        if path.is_file() or not path.exists():
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
-    with _explaining_errors(path), path.open("wb") as file:
-        yield file
+    """An existing file is replaced only once the new one is whole, and keeps its permissions."""
+    with _explaining_errors(path):
+        if path.exists() and not path.is_file():  # such as a pipe or /dev/stdout
+            with path.open("wb") as stream:
+                yield stream
+            return
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(prefix=".flagline-", dir=target.parent) as folder:
+            partial = Path(folder, target.name)
+            with partial.open("wb") as file:
+                yield file
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

@@ -14,13 +14,16 @@ _SHORT = 12
 _MISSING = "-"
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Without `columns` it is a list of named values. Cells may hold users' text."""
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+
+
+Table = TextTable
 
 
 def decimal(value: float) -> str:
@@ -46,7 +49,7 @@ def level(threshold: float | None) -> str:
     return "never" if threshold is None else f"{threshold:.6g}"
 
 
-def render(tables: Sequence[Table], prefix: str = "") -> str:
+def render(tables: Sequence[TextTable], prefix: str = "") -> str:
     """The tables as standard output can show them: styled and wrapped only for a terminal."""
     out = console()
     out.width = (out.width if out.is_terminal else _PIPE_WIDTH) - len(prefix)
@@ -61,7 +64,7 @@ def render(tables: Sequence[Table], prefix: str = "") -> str:
     return "\n".join((prefix + line).rstrip() for line in capture.get().rstrip().split("\n"))
 
 
-def print_tables(tables: Sequence[Table]) -> None:
+def print_tables(tables: Sequence[TextTable]) -> None:
     print(render(tables))
 
 

@@ -55,7 +55,7 @@ def compare(
     from worker.inputs import read_examples
     from worker.offline.compare.report import comparison_tables, write_report
     from worker.offline.compare.request import Request
-    from worker.offline.evaluate.judging import labelled
+    from worker.offline.evaluate.runs import labelled
     from worker.output.files import check_output
     from worker.output.tables import print_json, print_tables
 

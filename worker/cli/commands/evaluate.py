@@ -49,9 +49,9 @@ def evaluate(
     from models.file import load_model
     from worker.config import load_config
     from worker.inputs import read_examples
-    from worker.offline.evaluate import judging, summary
+    from worker.offline.evaluate import runs, summary
     from worker.offline.evaluate.display import evaluation_tables
-    from worker.offline.tune.knob import Knob
+    from worker.offline.tune.setting import Setting
     from worker.output.files import check_output
     from worker.output.tables import print_json, print_tables
     from worker.pipeline import Pipeline
@@ -61,19 +61,19 @@ def evaluate(
         models = (model, settings.model.path, source)
         check_output(report, [*files, *models, config, recipe, bad_words])
     if threshold is not None:
-        settings = Knob().set_to(settings, threshold)
+        settings = Setting().set_to(settings, threshold)
     reading = options.file_options(text_column, label_column, encoding, date_order, settings)
     with progress("Reading") as update:
         if folds:
             method = learning.load_method(source, recipe, bad_words)
             learner = partial(method.fit, markup=settings.input.markup)
-            examples = method.prepare(judging.labelled(read_examples(files, reading)))
+            examples = method.prepare(runs.labelled(read_examples(files, reading)))
             goal = best or "accuracy"
-            outcomes = judging.cross_validate(settings, examples, learner, folds, goal, update)
+            outcomes = runs.cross_validate(settings, examples, learner, folds, goal, update)
         else:
             pipeline = Pipeline(settings, load_model(model or settings.model.path))
-            examples = judging.labelled(read_examples(files, reading))
-            outcomes = judging.judge_examples(pipeline, examples, update)
+            examples = runs.labelled(read_examples(files, reading))
+            outcomes = runs.judge_examples(pipeline, examples, update)
         update("Measuring", None)
         evaluation = summary.evaluate(outcomes)
         if report:

@@ -38,8 +38,7 @@ def replay(
         raise FlaglineError("--changes needs --against.")
 
     from worker.offline.evaluate.display import evaluation_tables
-    from worker.offline.replay.changes import load_rival
-    from worker.offline.replay.results import run_replay
+    from worker.offline.replay.results import load_rival, run_replay
     from worker.offline.replay.session import Replay
     from worker.output.files import check_output, writing
     from worker.output.tables import print_json, print_tables

@@ -57,7 +57,7 @@ def train(
     with progress("Reading") as update:
         parts, notes = [read_examples(files, reading)] if files else [], list[str]()
         if decisions:
-            from worker.offline.replay.decisions import read_decisions
+            from worker.offline.replay.labels import read_decisions
 
             decided, notes = read_decisions(settings, since, until, update)
             parts.append(decided)

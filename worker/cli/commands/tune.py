@@ -12,8 +12,7 @@ from worker.cli import options, ranges
 from worker.output.terminal import note, progress, write_results
 
 if TYPE_CHECKING:
-    from worker.offline.tune.goals import Goal
-    from worker.offline.tune.search import Tuning
+    from worker.offline.tune.search import Goal, Tuning
 
 app = typer.Typer()
 
@@ -80,10 +79,10 @@ def tune(
         raise FlaglineError("give files of comments, or a --config whose topic to replay.")
 
     from worker.inputs import read_examples
-    from worker.offline.evaluate.judging import judge_examples
+    from worker.offline.evaluate.runs import judge_examples
     from worker.offline.evaluate.summary import LISTED_COMMUNITIES
     from worker.offline.tune import search
-    from worker.offline.tune.knob import Knob
+    from worker.offline.tune.setting import Setting
     from worker.pipeline import load_pipeline
 
     pipeline = load_pipeline(config, model)
@@ -104,8 +103,8 @@ def tune(
         tunings: list[Tuning] = []
         for place in places:
             update("Tuning", len(tunings) / len(places))
-            knob = Knob(score, action, place, all_scores)
-            tunings.append(search.tune(outcomes, goal, knob, days or outcomes.days, run))
+            setting = Setting(score, action, place, all_scores)
+            tunings.append(search.tune(outcomes, goal, setting, days or outcomes.days, run))
     _print(tunings, as_json, per_community)
     for message in [] if files else topic.notes():
         note(message)
@@ -120,7 +119,7 @@ def _one_goal(
     best: Literal["f1", "kappa"] | None,
     budget: float | None,
 ) -> "Goal":
-    from worker.offline.tune.goals import Goal
+    from worker.offline.tune.search import Goal
 
     targets = [
         Goal("precision", precision),
@@ -143,11 +142,11 @@ def _print(tunings: "list[Tuning]", as_json: bool, per_community: bool) -> None:
     if not as_json:
         write_results("\n".join(map(display.as_toml, tunings)).encode())  # TOML is always UTF-8
     elif per_community:
-        results = {tuning.knob.community: display.as_json(tuning) for tuning in tunings}
+        results = {tuning.setting.community: display.as_json(tuning) for tuning in tunings}
         toml = "\n".join(result["toml"] for result in results.values() if result["toml"])
         print_json({"communities": results, "toml": toml})
     else:
         print_json(display.as_json(tunings[0]))
     for tuning in tunings:
         for message in tuning.notes:
-            note(f"{tuning.knob.community}: {message}" if per_community else message)
+            note(f"{tuning.setting.community}: {message}" if per_community else message)

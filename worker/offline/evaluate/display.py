@@ -3,7 +3,7 @@
 from models.metrics.corpus import Corpus
 from models.metrics.quality import Quality
 from worker.offline.evaluate.summary import Evaluation, Group
-from worker.output.tables import Table, decimal, level, percent, with_interval, with_margin
+from worker.output.tables import TextTable, decimal, level, percent, with_interval, with_margin
 
 FIGURE_NAMES = {
     "auc": "ROC AUC",
@@ -20,7 +20,7 @@ _BRIEF = ("auc", "precision", "recall")
 _BRIEF_COLUMNS = ("Labels", "Threshold", "ROC AUC", "Precision", "Recall")
 
 
-def evaluation_tables(evaluation: Evaluation) -> list[Table]:
+def evaluation_tables(evaluation: Evaluation) -> list[TextTable]:
     overall = evaluation.overall
     tables = [_corpus(evaluation.corpus)]
     if toxic := overall.scores.get("toxic"):
@@ -29,7 +29,7 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _corpus(corpus: Corpus) -> Table:
+def _corpus(corpus: Corpus) -> TextTable:
     rows = [
         ("Comments", f"{corpus.documents:,}"),
         ("Words", f"{corpus.words:,}"),
@@ -39,10 +39,10 @@ def _corpus(corpus: Corpus) -> Table:
         ("Commonest words", ", ".join(f"{w:.30} ({n:,})" for w, n in corpus.commonest.items())),
     ]
     sample = f"Words are counted in an even sample of {corpus.sampled:,} comments."
-    return Table("Corpus", (), rows, sample if corpus.sampled < corpus.documents else "")
+    return TextTable("Corpus", (), rows, sample if corpus.sampled < corpus.documents else "")
 
 
-def _figures(quality: Quality, evaluation: Evaluation) -> Table:
+def _figures(quality: Quality, evaluation: Evaluation) -> TextTable:
     counts, threshold = quality.counts, evaluation.overall.thresholds["toxic"].review
     rows = [
         ("Labelled", f"{counts.total:,.0f}, of which {counts.positives:,.0f} toxic"),
@@ -53,16 +53,16 @@ def _figures(quality: Quality, evaluation: Evaluation) -> Table:
         rows.append(("Peak of the kappa curve", f"{best['kappa']:.3f} at {best['threshold']:.3g}"))
     if evaluation.history_gain:
         rows.append(("AUC gained from history", with_interval(evaluation.history_gain)))
-    return Table("The toxic score", (), rows, "In brackets: 95% intervals.")
+    return TextTable("The toxic score", (), rows, "In brackets: 95% intervals.")
 
 
-def _eleven_points(quality: Quality) -> Table:
+def _eleven_points(quality: Quality) -> TextTable:
     points = quality.details.get("precision_11_point", [])
     rows = [(f"{step / 10:.1f}", decimal(precision)) for step, precision in enumerate(points)]
-    return Table("11-point precision-recall curve", ("Recall", "Precision"), rows)
+    return TextTable("11-point precision-recall curve", ("Recall", "Precision"), rows)
 
 
-def _calibration(quality: Quality) -> Table:
+def _calibration(quality: Quality) -> TextTable:
     bins = quality.details["calibration"]
     rows = [
         (decimal(promised), decimal(observed), f"{comments:,}")
@@ -72,10 +72,10 @@ def _calibration(quality: Quality) -> Table:
         if comments
     ]
     caption = f"Calibration error {bins['error']:.3f}, Brier score {bins['brier']:.3f}."
-    return Table("Calibration", ("Mean score", "Share toxic", "Comments"), rows, caption)
+    return TextTable("Calibration", ("Mean score", "Share toxic", "Comments"), rows, caption)
 
 
-def _verdicts(group: Group) -> Table:
+def _verdicts(group: Group) -> TextTable:
     rows = []
     for name, count in (("flagged", group.flagged), ("hidden", group.hide)):
         row = [name.capitalize(), f"{count:,}", percent(count / max(group.comments, 1))]
@@ -83,15 +83,15 @@ def _verdicts(group: Group) -> Table:
             row += [with_interval(quality.figures[figure]) for figure in ("precision", "recall")]
         rows.append(row)
     columns = ("Action", "Comments", "Share", "Precision", "Recall")
-    return Table("Verdicts, from every score and rule", columns[: len(rows[0])], rows)
+    return TextTable("Verdicts, from every score and rule", columns[: len(rows[0])], rows)
 
 
-def _other_scores(group: Group) -> Table:
+def _other_scores(group: Group) -> TextTable:
     rows = [[name, *_brief(group, name)] for name in group.scores if name != "toxic"]
-    return Table("Other scores", ("Score", *_BRIEF_COLUMNS), rows)
+    return TextTable("Other scores", ("Score", *_BRIEF_COLUMNS), rows)
 
 
-def _communities(groups: dict[str, Group]) -> Table:
+def _communities(groups: dict[str, Group]) -> TextTable:
     labelled = any("toxic" in group.scores for group in groups.values())
     rows = [
         [name, f"{group.comments:,}", percent(group.flagged / group.comments)]
@@ -99,7 +99,7 @@ def _communities(groups: dict[str, Group]) -> Table:
         for name, group in groups.items()
     ]
     columns = ("Community", "Comments", "Flagged", *(_BRIEF_COLUMNS if labelled else ()))
-    return Table("Communities", columns, rows)
+    return TextTable("Communities", columns, rows)
 
 
 def _brief(group: Group, name: str) -> list[str]:

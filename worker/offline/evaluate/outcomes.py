@@ -15,7 +15,7 @@ from models.metrics.corpus import Corpus, CorpusCounter
 from models.metrics.folds import classes
 from worker.history.evidence import with_history
 from worker.messages.verdicts import ALLOW
-from worker.offline.evaluate.exhibits import Exhibits
+from worker.offline.evaluate.mistakes import Mistakes
 from worker.pipeline import Pipeline
 from worker.rules.rule import has_letter
 from worker.rules.thresholds import level_table
@@ -46,7 +46,7 @@ class Outcomes:
     community_names: dict[str | None, int]
     """The number that stands for each in `communities`."""
     corpus: Corpus
-    exhibits: Exhibits
+    mistakes: Mistakes
     with_history: NDArray[np.float32] | None = None
     """The `toxic` score shifted by history, if the model has weights for that."""
     fold_thresholds: tuple[float, ...] = ()
@@ -55,6 +55,9 @@ class Outcomes:
     @property
     def names(self) -> tuple[str, ...]:
         return self.pipeline.model.labels
+
+    def label(self, name: str) -> NDArray[np.int8]:
+        return self.labels[:, self.names.index(name)]
 
     def rows_of(self, community: str | None) -> Bools:
         """`None` is all comments."""
@@ -105,7 +108,7 @@ class Recorder:
         self._columns: dict[str, list[NDArray[Any]]] = defaultdict(list)
         self._communities: dict[str | None, int] = {}
         self._corpus = CorpusCounter()
-        self._exhibits = Exhibits()
+        self._exhibits = Mistakes()
         self.add(pipeline.judge([], None))  # so that the columns exist even if nothing follows
 
     def add(
@@ -159,7 +162,7 @@ class Recorder:
         for name, column in columns.items():
             self._columns[name].append(column)
         self._corpus.add(texts)
-        self._exhibits.add(verdicts, kept, known[:, 0])
+        self._exhibits.add(verdicts, kept, known[:, verdicts.scores.names.index("toxic")])
 
     def finish(self) -> Outcomes:
         """Call once: it frees each column's batches as it joins them."""
@@ -172,6 +175,6 @@ class Recorder:
             pipeline=self._pipeline,
             community_names=self._communities,
             corpus=self._corpus.describe(),
-            exhibits=self._exhibits,
+            mistakes=self._exhibits,
             **columns,
         )

@@ -105,11 +105,13 @@ def _group(outcomes: Outcomes, community: str | None) -> Group:
 
 
 def _history_gain(outcomes: Outcomes) -> Estimate | None:
-    known = outcomes.labels[:, 0] >= 0
+    known = outcomes.label("toxic") >= 0
     if outcomes.with_history is None or not known.any():
         return None
-    truth = outcomes.labels[known, 0] == 1
-    return auc_gain(truth, outcomes.scores[known, 0], outcomes.with_history[known])
+    truth = outcomes.label("toxic")[known] == 1
+    return auc_gain(
+        truth, outcomes.scores[known, outcomes.names.index("toxic")], outcomes.with_history[known]
+    )
 
 
 def _threshold_source(outcomes: Outcomes) -> str:
@@ -132,7 +134,7 @@ def _threshold_source(outcomes: Outcomes) -> str:
 
 def _notes(outcomes: Outcomes) -> list[str]:
     notes = []
-    labels = outcomes.labels[:, 0]
+    labels = outcomes.label("toxic")
     if len(kinds := np.unique(labels[labels >= 0])) == 1:
         notes.append(
             f"Every label says {'toxic' if kinds[0] else 'clean'}, so the figures cannot show how "

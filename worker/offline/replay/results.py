@@ -1,16 +1,129 @@
-"""A replay from start to end, and what it found as JSON and as tables."""
+"""A replay from start to end, what it found, and what `--against` changes."""
 
+import zipfile
+from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import msgspec
+import numpy as np
+
+from models.file import load_model
+from models.labels import LABELS
 from models.progress import Progress
-from worker.messages.verdicts import encode_lines
+from worker.config import load_config
+from worker.messages.verdicts import ACTIONS, encode_lines
 from worker.offline.evaluate.outcomes import Outcomes, Recorder
 from worker.offline.evaluate.summary import Evaluation, evaluate
-from worker.offline.replay.changes import Changes, side_by_side
-from worker.offline.replay.session import Replay, Tally
-from worker.output.tables import Table, percent
+from worker.offline.replay.session import Replay, Step, Tally
+from worker.output.tables import TextTable, level, percent, with_interval
 from worker.pipeline import Pipeline
+
+KEPT = 1000
+_SHOWN = 25
+_EXCERPT = 200
+_SHOWN_EXCERPT = 70
+
+
+class Change(msgspec.Struct):
+    """`before` is under `--config`, and `after` under `--against`."""
+
+    id: str
+    version: int
+    community: str | None
+    before: str
+    after: str
+    toxic_before: float
+    toxic_after: float
+    label: float | None
+    text: str
+
+
+def load_rival(against: Path, ours: Pipeline, model_path: Path | None) -> Pipeline:
+    """Our config with another model, or another config with its model, else `model_path`."""
+    if str(against) == "default":
+        return Pipeline(ours.config, load_model())
+    if against.suffix == ".flagline" or zipfile.is_zipfile(against):
+        return Pipeline(ours.config, load_model(against))
+    config = load_config(against)
+    return Pipeline(config, load_model(config.model.path or model_path))
+
+
+class Changes:
+    """Counts them all and keeps the first `KEPT`. `output` gets every one, as JSON Lines."""
+
+    def __init__(self, output: IO[bytes] | None) -> None:
+        self.moves = Counter[tuple[str, str]]()
+        self.kept: list[Change] = []
+        self._output = output
+
+    def add(self, step: Step) -> None:
+        before, after = step.verdicts
+        rows = step.counted[before.actions[step.counted] != after.actions[step.counted]]
+        changes = [_change(step, row) for row in rows.tolist()]
+        self.moves.update((change.before, change.after) for change in changes)
+        self.kept += changes[: KEPT - len(self.kept)]
+        if self._output:
+            self._output.write(msgspec.json.Encoder().encode_lines(changes))
+
+    def as_json(self) -> dict[str, Any]:
+        moves = {f"{before}_to_{after}": count for (before, after), count in self.moves.items()}
+        return {"changed": self.moves.total(), "moves": moves, "changes": self.kept}
+
+    def as_tables(self) -> list[TextTable]:
+        total = self.moves.total()
+        moves = [(*move, f"{count:,}") for move, count in self.moves.most_common()]
+        tables = [TextTable(f"Actions that change: {total:,}", ("From", "To", "Comments"), moves)]
+        rows = [
+            (
+                change.id,
+                f"{change.before} ({change.toxic_before:.2f})",
+                f"{change.after} ({change.toxic_after:.2f})",
+                "" if change.label is None else f"{change.label:g}",
+                _shortened(change.text, _SHOWN_EXCERPT),
+            )
+            for change in self.kept[:_SHOWN]
+        ]
+        if rows:
+            more = f"The first {_SHOWN}; --changes FILE writes them all." if total > _SHOWN else ""
+            tables.append(TextTable("Which", ("Id", "From", "To", "Label", "Text"), rows, more))
+        return tables
+
+
+def side_by_side(ours: Evaluation, theirs: Evaluation, names: tuple[str, str]) -> TextTable:
+    sides = (ours.overall, theirs.overall)
+    rows = [["Threshold for toxic", *(level(side.thresholds["toxic"].review) for side in sides)]]
+    for count in ("flagged", "review", "hide"):
+        rows.append([count.capitalize(), *(f"{getattr(side, count):,}" for side in sides)])
+    if all(side.verdicts for side in sides):
+        for figure in ("precision", "recall"):
+            figures = (side.verdicts["flagged"].figures[figure] for side in sides)
+            rows.append([f"{figure.capitalize()} of flags", *map(with_interval, figures)])
+        aucs = (side.scores["toxic"].figures["auc"] for side in sides)
+        rows.append(["ROC AUC", *map(with_interval, aucs)])
+    return TextTable("Side by side", ("", *names), rows)
+
+
+def _change(step: Step, row: int) -> Change:
+    before, after = step.verdicts
+    comment = before.comments[row]
+    label = np.nan if step.labels is None else step.labels[row, LABELS.index("toxic")]
+    return Change(
+        comment.id,
+        1 if comment.version is None else comment.version,
+        comment.community,
+        ACTIONS[before.actions[row]],
+        ACTIONS[after.actions[row]],
+        float(before.scores["toxic"][row]),
+        float(after.scores["toxic"][row]),
+        None if np.isnan(label) else round(float(label), 6),
+        _shortened(comment.text, _EXCERPT),
+    )
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 class Results(NamedTuple):
@@ -26,7 +139,7 @@ class Results(NamedTuple):
             result |= {"against": self.rival.as_json(), **self.changes.as_json()}
         return result
 
-    def tables(self, names: tuple[str, str]) -> list[Table]:
+    def tables(self, names: tuple[str, str]) -> list[TextTable]:
         """What a replay adds to an evaluation's tables. `names` head the two sides."""
         overall = self.evaluation.overall
         share = f" ({percent(overall.flagged / overall.comments)})" if overall.comments else ""
@@ -38,7 +151,7 @@ class Results(NamedTuple):
         for name, count in self.tally.as_json().items():
             if count:
                 rows.append((f"{name.capitalize().replace('_', ' ')}, left out", f"{count:,}"))
-        tables = [Table("Replay", (), rows)]
+        tables = [TextTable("Replay", (), rows)]
         if self.rival:
             tables += [side_by_side(self.evaluation, self.rival, names), *self.changes.as_tables()]
         return tables

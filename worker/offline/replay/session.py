@@ -14,16 +14,17 @@ from models.progress import Progress
 from worker.config import Config
 from worker.history.entries import Entries
 from worker.history.memory import MemoryLedger
-from worker.inputs import FileOptions
-from worker.messages.comments import Comment, Parser
+from worker.inputs import Comment, Decision, FileOptions, Parser
 from worker.offline.evaluate.outcomes import Outcomes, Recorder
 from worker.offline.replay.bounds import Range
-from worker.offline.replay.decisions import decisions_in, unreadable_decisions
-from worker.offline.replay.identities import Seen, version_keys
-from worker.offline.replay.labels import Labels
-from worker.offline.replay.merging import Rows, Stretch
-from worker.offline.replay.parsing import TOMBSTONE, parse
-from worker.offline.replay.topics import Topics
+from worker.offline.replay.labels import (
+    Labels,
+    Seen,
+    decisions_in,
+    unreadable_decisions,
+    version_keys,
+)
+from worker.offline.replay.topics import TOMBSTONE, Rows, Stretch, Topics, parse
 from worker.pipeline import Pipeline
 from worker.verdicts import Verdicts
 
@@ -74,8 +75,7 @@ class Replay:
         self._config = config
         self._bounds = Range.parse(since, until, now)
         self._labels = Labels.from_file(labels, options) if labels else None
-        self._parser = Parser(config.input)
-        self._decision_parser = Parser(config.input, labelled=True)
+        self._parser = Parser(config)
         self._bad_decisions = Counter[str]()
         keys = ["comments_topic", *(["decisions_topic"] if config.kafka.decisions_topic else [])]
         self._topics = Topics(config, keys, now)
@@ -146,8 +146,12 @@ class Replay:
     ) -> tuple[list[Comment], NDArray[np.intp], Entries, NDArray[np.intp]]:
         """The comments, those of them in range, the decisions, and their places among comments."""
         rows = rows._replace(order=np.arange(len(rows.order)))
-        comments, kept = parse(rows.take(~rows.is_decision), self._parser, self.tally.skipped)
-        decisions, made = parse(rows.take(rows.is_decision), self._decision_parser, Counter())
+        comments, kept = parse(
+            rows.take(~rows.is_decision), self._parser.comments, Comment, self.tally.skipped
+        )
+        decisions, made = parse(
+            rows.take(rows.is_decision), self._parser.decisions, Decision, Counter()
+        )
         entries = Entries.of_decisions(decisions, made.times.tolist())
         return comments, kept.counted.nonzero()[0], entries, kept.order.searchsorted(made.order)
 

@@ -1,28 +1,159 @@
-"""Reading topics outside any consumer group, up to the ends that they had when opened."""
+"""Reading topics outside any consumer group, merged by time, up to their ends when opened."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
+import numpy as np
 from kafka import errors
+from numpy.typing import NDArray
 
 from features.errors import FlaglineError
 from models.progress import StageProgress
 from worker.config import Config
 from worker.history.entries import SECONDS_PER_DAY
+from worker.inputs import Rejection, Skipped
+from worker.inputs.events import MAX_SECONDS_AHEAD
 from worker.offline.replay.bounds import Range, offset_in
-from worker.offline.replay.merging import Lane, Rows, Stretch, merge_ready
-from worker.stream.kafka.batches import Batch, poll_batches, size_of
 from worker.stream.kafka.clients import (
     close_consumer,
+    explaining_errors,
     open_consumer,
     partitions_of,
     quieten_library,
     require_topics,
 )
 from worker.stream.kafka.connection import KafkaUnavailable
-from worker.stream.kafka.parcels import MAX_PARCEL_BYTES
-from worker.stream.kafka.ranges import explaining_errors
+from worker.stream.kafka.fetching import (
+    MAX_BATCH_BYTES,
+    RecordBatch,
+    Records,
+    poll_batches,
+    size_of,
+)
+
+_ROWS_AT_ONCE = 6000
+
+
+class Stretch(NamedTuple):
+    """What to read of one partition. Only the records from `first` on count; others warm up."""
+
+    partition: Any
+    start: int
+    first: int
+    end: int
+    is_decisions: bool
+
+
+class Rows(NamedTuple):
+    """Records of any partitions, in columns."""
+
+    values: NDArray[np.object_]
+    times: NDArray[np.float64]
+    """The records' own in seconds, else the time of the replay."""
+    order: NDArray[np.int64]
+    """What they are merged by: the highest plausible timestamp so far in their partition."""
+    counted: NDArray[np.bool_]
+    is_decision: NDArray[np.bool_]
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: slice | list[int] | NDArray[Any]) -> Self:
+        columns: list[Any] = [column[rows] for column in self]
+        return type(self)(*columns)
+
+
+class Cursor:
+    """A stretch being read: batches as fetched, and the next few records decoded."""
+
+    def __init__(self, stretch: Stretch, now: float) -> None:
+        self.stretch = stretch
+        self.fetched: deque[RecordBatch] = deque()
+        self.position = stretch.start
+        """The offset after all that is decoded."""
+        self._now = now
+        self._latest = 0
+        self.rows = self._as_rows(Records())
+
+    @property
+    def has_more(self) -> bool:
+        return self.position < self.stretch.end
+
+    @property
+    def is_starved(self) -> bool:
+        return self.has_more and not self.fetched and not len(self.rows.order)
+
+    def refill(self, share: float) -> None:
+        """Decode fetched batches, if no rows are left, up to a share of what may be held."""
+        if len(self.rows.order):
+            return
+        records, size = Records(), 0
+        while self.fetched and self.has_more:
+            batch = self.fetched.popleft()
+            records.extend(decoded := batch.decode())
+            self.position = batch.next_offset
+            size += size_of(decoded.values)
+            if len(records) >= share * _ROWS_AT_ONCE or size >= share * MAX_BATCH_BYTES:
+                break
+        self.rows = self._as_rows(records)
+
+    def give_up_to(self, horizon: float) -> Rows:
+        count = self.rows.order.searchsorted(horizon, side="right")
+        given, self.rows = self.rows.take(slice(count)), self.rows.take(slice(count, None))
+        return given
+
+    def _as_rows(self, records: Records) -> Rows:
+        offsets = np.array(records.offsets, np.int64)
+        stamps = np.array(records.timestamps, np.int64)
+        # One stamp from the far future would hold its partition back until all others had ended.
+        stamps[stamps > (self._now + MAX_SECONDS_AHEAD) * 1000] = 0
+        order = np.maximum.accumulate(np.maximum(stamps, self._latest))
+        self._latest = int(order.max(initial=self._latest))
+        rows = Rows(
+            np.fromiter(records.values, object, len(records)),
+            np.array(records.times(self._now)),
+            order,
+            offsets >= self.stretch.first,
+            np.full(len(records), self.stretch.is_decisions),
+        )
+        return rows.take(slice(offsets.searchsorted(self.stretch.end)))
+
+
+def merge_ready(cursors: Sequence[Cursor]) -> Iterator[Rows]:
+    """All that is certain to come next, in order. Ends when a cursor starves or all are done."""
+    while True:
+        for cursor in cursors:
+            cursor.refill(1 / len(cursors))
+        ready = [cursor for cursor in cursors if len(cursor.rows.order)]
+        if not ready or any(cursor.is_starved for cursor in cursors):
+            return
+        horizon = min(
+            (cursor.rows.order[-1] for cursor in ready if cursor.has_more), default=np.inf
+        )
+        rows = Rows.join([cursor.give_up_to(horizon) for cursor in ready])
+        yield rows.take(rows.order.argsort(kind="stable"))
+
+
+TOMBSTONE = "tombstone"
+_Event = TypeVar("_Event")
+
+
+def parse(
+    rows: Rows, read: Callable[..., Sequence[object]], kind: type[_Event], skipped: Counter[str]
+) -> tuple[list[_Event], Rows]:
+    """The events of a kind, and the rows that they came from. Others are tallied if they count."""
+    results = read(rows.values.tolist(), rows.times.tolist())
+    good = [row for row, result in enumerate(results) if isinstance(result, kind)]
+    if len(good) < len(results):
+        for result, counted in zip(results, rows.counted, strict=True):
+            if counted and isinstance(result, Rejection | Skipped):
+                skipped[result.reason] += 1
+        rows = rows.take(good)
+    return cast(list[_Event], [results[row] for row in good]), rows
+
 
 _PATIENCE_SECONDS = 60
 _POLL_MS = 200
@@ -62,8 +193,6 @@ class Topics:
         elif since:
             firsts = {p: max(offset_in(since, p.partition) or 0, firsts[p]) for p in partitions}
             starts = starts if warm_days else firsts
-        if isinstance(bounds.until, float):
-            self._offsets_at(bounds.until, partitions)  # fails where records have no times
 
         def stretch(part: Any) -> Stretch:
             until = offset_in(bounds.until, part.partition)
@@ -78,12 +207,12 @@ class Topics:
         """The records, merged by time. Each is held against `bounds`, as times can be unordered."""
         since, until = (bound if isinstance(bound, float) else None for bound in bounds)
         total = sum(stretch.end - stretch.start for stretch in stretches)
-        lanes = {stretch.partition: Lane(stretch, self._now) for stretch in stretches}
-        for rows in _regrouped(self._merged(lanes)):
+        cursors = {stretch.partition: Cursor(stretch, self._now) for stretch in stretches}
+        for rows in _regrouped(self._merged(cursors)):
             if since is not None:
                 rows = rows._replace(counted=rows.counted & (rows.times >= since))
             yield rows if until is None else rows.take(rows.times < until)
-            progress(min(1, sum(it.position - it.stretch.start for it in lanes.values()) / total))
+            progress(min(1, sum(it.position - it.stretch.start for it in cursors.values()) / total))
 
     def close(self) -> None:
         close_consumer(self._consumer)
@@ -91,52 +220,47 @@ class Topics:
     def _offsets_at(self, when: float, partitions: Sequence[Any]) -> dict[Any, int]:
         wanted = dict.fromkeys(partitions, max(0, int(when * 1000)))
         with explaining_errors():
-            try:
-                found = self._consumer.offsets_for_times(wanted)
-            except errors.UnsupportedVersionError:
-                raise FlaglineError(
-                    "this Kafka keeps no times; give --since and --until as offsets"
-                ) from None
+            found = self._consumer.offsets_for_times(wanted)
         return {part: at.offset if at else self._ends[part] for part, at in found.items()}
 
-    def _merged(self, lanes: Mapping[Any, Lane]) -> Iterator[Rows]:
+    def _merged(self, cursors: Mapping[Any, Cursor]) -> Iterator[Rows]:
         self.expired = 0
-        if not lanes:
+        if not cursors:
             return
         with explaining_errors():
-            self._consumer.assign(list(lanes))
-            for partition, lane in lanes.items():
-                self._consumer.seek(partition, lane.position)
-            while any(lane.has_more for lane in lanes.values()):
-                self._fetch(lanes)
-                yield from merge_ready(list(lanes.values()))
+            self._consumer.assign(list(cursors))
+            for partition, cursor in cursors.items():
+                self._consumer.seek(partition, cursor.position)
+            while any(cursor.has_more for cursor in cursors.values()):
+                self._fetch(cursors)
+                yield from merge_ready(list(cursors.values()))
 
-    def _fetch(self, lanes: Mapping[Any, Lane]) -> None:
-        """Poll until no lane is starved. Lanes that still have batches are paused meanwhile."""
+    def _fetch(self, cursors: Mapping[Any, Cursor]) -> None:
+        """Poll until no cursor is starved. Cursors that still have batches are paused meanwhile."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while starved := [part for part, lane in lanes.items() if lane.is_starved]:
+        while starved := [part for part, cursor in cursors.items() if cursor.is_starved]:
             if time.monotonic() > deadline:
                 raise KafkaUnavailable(
                     f"Kafka has sent nothing of {starved[0].topic}, partition "
                     f"{starved[0].partition}, for {_PATIENCE_SECONDS} s; try again when it is back"
                 )
-            for partition, lane in lanes.items():
-                wanted = lane.has_more and not lane.fetched
+            for partition, cursor in cursors.items():
+                wanted = cursor.has_more and not cursor.fetched
                 (self._consumer.resume if wanted else self._consumer.pause)(partition)
             try:
                 for partition, batches in poll_batches(self._consumer, _POLL_MS).items():
-                    lanes[partition].fetched += batches
+                    cursors[partition].fetched += batches
             except errors.OffsetOutOfRangeError as error:
-                self._skip_expired(lanes, error.args[0])
+                self._skip_expired(cursors, error.args[0])
 
-    def _skip_expired(self, lanes: Mapping[Any, Lane], wanted: Mapping[Any, int]) -> None:
+    def _skip_expired(self, cursors: Mapping[Any, Cursor], wanted: Mapping[Any, int]) -> None:
         for partition, earliest in self._consumer.beginning_offsets(list(wanted)).items():
-            lane = lanes[partition]
+            cursor = cursors[partition]
             if earliest <= wanted[partition]:
                 raise FlaglineError(f"the topic {partition.topic} became shorter; try again")
-            self.expired += max(0, min(earliest, lane.stretch.end) - wanted[partition])
+            self.expired += max(0, min(earliest, cursor.stretch.end) - wanted[partition])
             self._consumer.seek(partition, earliest)
-            lane.fetched.append(Batch(wanted[partition], earliest, None))
+            cursor.fetched.append(RecordBatch(wanted[partition], earliest, None))
 
 
 def _regrouped(parts: Iterator[Rows]) -> Iterator[Rows]:
@@ -148,7 +272,7 @@ def _regrouped(parts: Iterator[Rows]) -> Iterator[Rows]:
         count += len(part.values)
         if count < _FEWEST_ROWS:
             size += size_of(part.values)
-        if count >= _FEWEST_ROWS or size >= MAX_PARCEL_BYTES:
+        if count >= _FEWEST_ROWS or size >= MAX_BATCH_BYTES:
             yield Rows.join(held)
             held, count, size = [], 0, 0
     if held:

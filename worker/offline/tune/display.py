@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from worker.offline.tune.search import Choice, Tuning
-from worker.output.tables import Table, decimal, level, percent, render, with_interval
+from worker.output.tables import TextTable, decimal, level, percent, render, with_interval
 from worker.rules.thresholds import NEVER
 
 _SHOWN_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -30,9 +30,9 @@ def as_toml(tuning: Tuning) -> str:
 def as_json(tuning: Tuning) -> dict[str, Any]:
     result: dict[str, Any] = {
         "goal": {"figure": tuning.goal.figure, "target": tuning.goal.target},
-        "score": tuning.knob.score,
-        "action": tuning.knob.action,
-        "community": tuning.knob.community,
+        "score": tuning.setting.score,
+        "action": tuning.setting.action,
+        "community": tuning.setting.community,
         "comments": tuning.comments,
         "labelled": int(tuning.now.tally.labelled.total),
         "days": tuning.days,
@@ -52,19 +52,19 @@ def as_json(tuning: Tuning) -> dict[str, Any]:
 
 
 def _snippet(tuning: Tuning) -> str | None:
-    return tuning.knob.toml(tuning.ladder.tables[tuning.choice.step]) if tuning.choice else None
+    return tuning.setting.toml(tuning.sweep.tables[tuning.choice.step]) if tuning.choice else None
 
 
 def _shown(tuning: Tuning) -> list[Choice]:
-    steps = np.searchsorted(tuning.ladder.thresholds, _SHOWN_THRESHOLDS)
-    choices = [Choice(int(step), tuning.ladder.tally.at(step)) for step in steps]
+    steps = np.searchsorted(tuning.sweep.thresholds, _SHOWN_THRESHOLDS)
+    choices = [Choice(int(step), tuning.sweep.tally.at(step)) for step in steps]
     by_step = {choice.step: choice for choice in (*choices, tuning.now, tuning.choice) if choice}
     return [by_step[step] for step in sorted(by_step)]
 
 
 def _figures(tuning: Tuning, choice: Choice) -> dict[str, Any]:
     review, hide, labelled = choice.tally
-    threshold = float(tuning.ladder.thresholds[choice.step])
+    threshold = float(tuning.sweep.thresholds[choice.step])
     return {
         "threshold": None if threshold == NEVER else threshold,
         "flagged": int(review + hide),
@@ -78,8 +78,8 @@ def _figures(tuning: Tuning, choice: Choice) -> dict[str, Any]:
     }
 
 
-def _trade_off(tuning: Tuning) -> Table:
-    knob, labelled = tuning.knob, tuning.now.tally.labelled.total
+def _trade_off(tuning: Tuning) -> TextTable:
+    setting, labelled = tuning.setting, tuning.now.tally.labelled.total
     marks = {tuning.now.step: "now"} | ({tuning.choice.step: "chosen"} if tuning.choice else {})
     rows = []
     for choice in _shown(tuning):
@@ -96,15 +96,15 @@ def _trade_off(tuning: Tuning) -> Table:
             shown = dict.fromkeys(["precision", "recall", "false_flag_rate", tuning.goal.figure])
             row |= {_FIGURES[name]: decimal(figures[name]) for name in shown if name in _FIGURES}
         rows.append(row)
-    place = "all communities" if knob.community is None else knob.community
+    place = "all communities" if setting.community is None else setting.community
     title = (
-        f"The {knob.action} threshold of {knob.score} in {place}: "
+        f"The {setting.action} threshold of {setting.score} in {place}: "
         f"{tuning.comments:,} comments, {labelled:,.0f} labelled"
     )
-    return Table(title, list(rows[0]), [list(row.values()) for row in rows])
+    return TextTable(title, list(rows[0]), [list(row.values()) for row in rows])
 
 
-def _expected(tuning: Tuning, choice: Choice) -> Table:
+def _expected(tuning: Tuning, choice: Choice) -> TextTable:
     forecasts, now = tuning.forecasts(choice), _figures(tuning, tuning.now)
     flagged = _figures(tuning, choice)["flagged"]
     rows = [("Flagged", *(percent(n / tuning.comments) for n in (now["flagged"], flagged)))]
@@ -118,4 +118,4 @@ def _expected(tuning: Tuning, choice: Choice) -> Table:
             if tuning.knows(name, choice.step)
         ]
     caption = "In brackets: where as many new comments will land, 19 times in 20."
-    return Table(f"For {tuning.goal}", ("", "Now", "With this table"), rows, caption)
+    return TextTable(f"For {tuning.goal}", ("", "Now", "With this table"), rows, caption)

@@ -1,19 +1,83 @@
-"""Tuning one knob for one goal, or saying why these comments cannot tell."""
+"""Finding the threshold that meets a goal, or saying why these comments cannot tell."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from features.errors import FlaglineError
-from models.metrics.confusion import Confusion
+from models.metrics.confusion import Bools, Confusion, Floats
 from models.metrics.intervals import UNDEFINED, Estimate, estimate, figure_forecasts, next_sample
 from worker.messages.verdicts import ALLOW, HIDE, REVIEW
 from worker.offline.evaluate.outcomes import Outcomes
-from worker.offline.tune.goals import FEWEST, Goal
-from worker.offline.tune.knob import Knob
-from worker.offline.tune.ladder import Ladder, Tally
+from worker.offline.tune.setting import TOGETHER, Setting
+from worker.offline.tune.sweep import Tally, ThresholdSweep
 from worker.pipeline import Pipeline
+
+Figure = Literal["precision", "recall", "false_flag_rate", "f1", "kappa", "reviews_per_day"]
+
+FEWEST = 10
+"""Under this many labelled comments, of a class or among the flags, a figure is only a guess."""
+
+_NAMES = {"f1": "F1", "false_flag_rate": "false-flag rate", "reviews_per_day": "reviews a day"}
+
+
+@dataclass(frozen=True)
+class Goal:
+    figure: Figure
+    target: float | None = None
+    """`None` asks for the best."""
+
+    def __str__(self) -> str:
+        if self.target is None:
+            return f"the best {self.name}"
+        if not self.needs_labels:
+            return f"at most {self.target:g} {self.name}"
+        return f"a {self.name} of at {'most' if self._is_ceiling else 'least'} {self.target:g}"
+
+    @property
+    def name(self) -> str:
+        return _NAMES.get(self.figure, self.figure)
+
+    @property
+    def needs_labels(self) -> bool:
+        return self.figure != "reviews_per_day"
+
+    @property
+    def _is_ceiling(self) -> bool:
+        return self.figure in ("false_flag_rate", "reviews_per_day")
+
+    def value(self, tally: Tally, days: float) -> Floats:
+        return tally.labelled.figure(self.figure) if self.needs_labels else tally.review / days
+
+    def met_by(self, values: Floats) -> Bools:
+        if self.target is None:
+            return ~np.isnan(values)
+        return values <= self.target if self._is_ceiling else values >= self.target
+
+    def choose(self, sweep: ThresholdSweep, days: float, lowest: int = 0) -> int | None:
+        """The best step from `lowest` up that meets the goal, if any does."""
+        values, counts = self.value(sweep.tally, days), sweep.tally.labelled
+        possible = self.met_by(values) & np.isfinite(sweep.thresholds)
+        if self.figure == "precision":
+            possible &= counts.flagged >= FEWEST
+        steps = lowest + np.flatnonzero(possible[lowest:])
+        if not len(steps):
+            return None
+        merits: dict[str, tuple[Floats, ...]] = {
+            "precision": (counts.caught, counts.passed),
+            "false_flag_rate": (counts.caught, counts.passed),
+            "recall": (counts.passed, counts.caught),
+            "reviews_per_day": ((sweep.tally.review + sweep.tally.hide).astype(float),),
+        }
+        for merit in merits.get(self.figure, (values,)):
+            steps = steps[merit[steps] == merit[steps].max()]
+        # Of equal steps, the middle one is the safest on new comments; no change is better still.
+        equals = sweep.thresholds[steps]
+        middle = steps[np.argmin(np.abs(equals - (equals[0] + equals[-1]) / 2))]
+        return sweep.now if sweep.now in steps else int(middle)
+
 
 Rerun = Callable[[Pipeline], Outcomes]
 
@@ -33,8 +97,8 @@ class Choice:
 @dataclass(frozen=True)
 class Tuning:
     goal: Goal
-    knob: Knob
-    ladder: Ladder
+    setting: Setting
+    sweep: ThresholdSweep
     comments: int
     days: float
     """NaN if unknown."""
@@ -49,7 +113,7 @@ class Tuning:
     @property
     def lowest(self) -> int:
         """The lowest step whose flags the labels cover."""
-        return self.now.step if self.flags_only and self.knob.action == "review" else 0
+        return self.now.step if self.flags_only and self.setting.action == "review" else 0
 
     def knows(self, figure: str, step: int) -> bool:
         """Whether the labels can tell this figure at this step."""
@@ -65,13 +129,18 @@ class Tuning:
         } | {"reviews_per_day": estimate(reviews / self.days, draws / self.days)}
 
 
-def tune(outcomes: Outcomes, goal: Goal, knob: Knob, days: float | None, rerun: Rerun) -> Tuning:
+def tune(
+    outcomes: Outcomes, goal: Goal, setting: Setting, days: float | None, rerun: Rerun
+) -> Tuning:
     """`rerun` judges the same comments with another pipeline. Only history rules need it."""
-    _check(outcomes, goal, knob, days)
-    ladder, rows = Ladder.of(outcomes, knob, _CANDIDATES), outcomes.rows_of(knob.community)
-    now = _observed(outcomes, knob, ladder, ladder.now)
-    flags_only = outcomes.labels_follow_flags(knob.community, knob.score)
-    tuning = Tuning(goal, knob, ladder, int(rows.sum()), days or np.nan, now, flags_only)
+    _check(outcomes, goal, setting, days)
+    sweep, rows = (
+        ThresholdSweep.of(outcomes, setting, _CANDIDATES),
+        outcomes.rows_of(setting.community),
+    )
+    now = _observed(outcomes, setting, sweep, sweep.now)
+    flags_only = outcomes.labels_follow_flags(setting.community, setting.score)
+    tuning = Tuning(goal, setting, sweep, int(rows.sum()), days or np.nan, now, flags_only)
     if problem := _label_problem(tuning):
         return replace(tuning, enough_labels=False, notes=(problem,))
     if flags_only:
@@ -82,10 +151,13 @@ def tune(outcomes: Outcomes, goal: Goal, knob: Knob, days: float | None, rerun: 
         )
     if choice := _search(tuning, outcomes, rerun):
         return _weighed(_with_side_effects(replace(tuning, choice=choice), choice), choice)
-    if knob.score == "toxic" and not knob.all_scores:
-        together = tune(outcomes, goal, replace(knob, all_scores=True), days, rerun)
+    if setting.score == "toxic" and not setting.all_scores:
+        together = tune(outcomes, goal, replace(setting, all_scores=True), days, rerun)
         if together.choice:
-            return _noted(together, "The toxic threshold alone cannot do it, so others rise too.")
+            return _noted(
+                together,
+                "The toxic threshold alone cannot do it, so the other rudeness scores rise too.",
+            )
     return _noted(tuning, _why_not(tuning))
 
 
@@ -94,41 +166,41 @@ def _search(tuning: Tuning, outcomes: Outcomes, rerun: Rerun) -> Choice | None:
 
     If they spoil the goal, aim higher by what they cost, and run again.
     """
-    goal, knob, ladder, days = tuning.goal, tuning.knob, tuning.ladder, tuning.days
+    goal, setting, sweep, days = tuning.goal, tuning.setting, tuning.sweep, tuning.days
     aim, lowest = goal, tuning.lowest if goal.needs_labels else 0
     for _ in range(_HISTORY_ROUNDS):
-        if (step := aim.choose(ladder, days, lowest)) is None:
+        if (step := aim.choose(sweep, days, lowest)) is None:
             break
         if not outcomes.pipeline.policy.uses_history:
-            return Choice(step, ladder.tally.at(step))
-        config = knob.applied(outcomes.pipeline.config, ladder.tables[step])
-        choice = _observed(rerun(Pipeline(config, outcomes.pipeline.model)), knob, ladder, step)
+            return Choice(step, sweep.tally.at(step))
+        config = setting.applied(outcomes.pipeline.config, sweep.tables[step])
+        choice = _observed(rerun(Pipeline(config, outcomes.pipeline.model)), setting, sweep, step)
         if goal.met_by(real := goal.value(choice.tally, days)) or goal.target is None:
             return choice
-        cost = float(goal.value(ladder.tally.at(step), days) - real)
+        cost = float(goal.value(sweep.tally.at(step), days) - real)
         aim, lowest = replace(goal, target=goal.target + cost), step + 1
     return None
 
 
-def _observed(outcomes: Outcomes, knob: Knob, ladder: Ladder, step: int) -> Choice:
+def _observed(outcomes: Outcomes, setting: Setting, sweep: ThresholdSweep, step: int) -> Choice:
     """What the pipeline really did, in a run with the thresholds of that step."""
-    rows = outcomes.rows_of(knob.community)
-    actions, labels = outcomes.actions[rows], outcomes.labels[rows, 0]
-    labelled = ladder.tally.labelled.at(step)
-    if knob.score == "toxic":
-        acted = actions == HIDE if knob.action == "hide" else actions != ALLOW
+    rows = outcomes.rows_of(setting.community)
+    actions, labels = outcomes.actions[rows], outcomes.label("toxic")[rows]
+    labelled = sweep.tally.labelled.at(step)
+    if setting.score == "toxic":
+        acted = actions == HIDE if setting.action == "hide" else actions != ALLOW
         labelled = Confusion.of(labels[labels >= 0] == 1, acted[labels >= 0])
     review, hide = (np.asarray(np.count_nonzero(actions == action)) for action in (REVIEW, HIDE))
     return Choice(step, Tally(review, hide, labelled))
 
 
-def _check(outcomes: Outcomes, goal: Goal, knob: Knob, days: float | None) -> None:
-    if knob.score not in outcomes.names:
+def _check(outcomes: Outcomes, goal: Goal, setting: Setting, days: float | None) -> None:
+    if setting.score not in outcomes.names:
         known = ", ".join(outcomes.names)
-        raise FlaglineError(f"--score: the model has no score {knob.score!r}. It has {known}.")
-    if knob.community is not None and knob.community not in outcomes.community_names:
+        raise FlaglineError(f"--score: the model has no score {setting.score!r}. It has {known}.")
+    if setting.community is not None and setting.community not in outcomes.community_names:
         known = ", ".join(map(repr, outcomes.largest_communities(10))) or "none"
-        raise FlaglineError(f"--community: no comment is in {knob.community!r}. Found: {known}.")
+        raise FlaglineError(f"--community: no comment is in {setting.community!r}. Found: {known}.")
     if not goal.needs_labels and not days:
         raise FlaglineError(
             "--budget needs to know how long these comments took to arrive, and their created_at "
@@ -143,7 +215,7 @@ def _label_problem(tuning: Tuning) -> str | None:
     needed = {"recall": [counts.positives], "false_flag_rate": [counts.negatives]}
     if min(needed.get(goal.figure, [counts.positives, counts.negatives])) < FEWEST:
         return (
-            f"There are too few labels to know: {counts.positives:.0f} {tuning.knob.score} and "
+            f"There are too few labels to know: {counts.positives:.0f} {tuning.setting.score} and "
             f"{counts.negatives:.0f} clean. Label at least {FEWEST} of each, or use --budget."
         )
     if tuning.flags_only and goal.figure != "precision":
@@ -155,7 +227,7 @@ def _label_problem(tuning: Tuning) -> str | None:
 
 
 def _why_not(tuning: Tuning) -> str:
-    highest = tuning.ladder.tally.at(-1)
+    highest = tuning.sweep.tally.at(-1)
     reason = f"No threshold gives {tuning.goal}"
     if tuning.goal.figure == "precision":
         reason += f" on {FEWEST} or more labelled flags. There may be too few labels to know"
@@ -164,7 +236,10 @@ def _why_not(tuning: Tuning) -> str:
             f". Even at the highest, {left:,} comments stay flagged, by other scores, blocked "
             "phrases or communities with thresholds of their own"
         )
-    return f"{reason}."
+    return (
+        f"{reason}. Only {', '.join(TOGETHER)} rise together; tune moves another score, such as "
+        "threat, only if --score names it."
+    )
 
 
 def _with_side_effects(tuning: Tuning, choice: Choice) -> Tuning:
@@ -175,7 +250,7 @@ def _with_side_effects(tuning: Tuning, choice: Choice) -> Tuning:
             f"This keeps only {after.labelled.caught:,.0f} of the {before.labelled.caught:,.0f} "
             "right flags. Training on these labels may meet the goal at a lower cost.",
         )
-    if tuning.knob.action == "review" and after.hide < before.hide:
+    if tuning.setting.action == "review" and after.hide < before.hide:
         tuning = _noted(
             tuning,
             f"It also hides fewer comments: {after.hide:,} in place of {before.hide:,}.",

@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from worker.offline.replay.identities import Seen
-from worker.offline.replay.merging import Lane, Stretch, merge_ready
-from worker.stream.kafka.batches import Records
+from worker.offline.replay.labels import Seen
+from worker.offline.replay.topics import Cursor, Stretch, merge_ready
+from worker.stream.kafka.fetching import Records
 
 NOW = 1000.0
 
@@ -21,15 +21,17 @@ class OneRecord:
 
 
 def merged(partitions, fetch_size):
-    """Each record's partition and offset, with lanes fed only when they starve."""
-    lanes = [Lane(Stretch(n, 0, 0, len(stamps), False), NOW) for n, stamps in enumerate(partitions)]
+    """Each record's partition and offset, with cursors fed only when they starve."""
+    cursors = [
+        Cursor(Stretch(n, 0, 0, len(stamps), False), NOW) for n, stamps in enumerate(partitions)
+    ]
     values = []
-    while any(lane.has_more for lane in lanes):
-        for number, lane in enumerate(lanes):
-            if lane.is_starved:
-                stamps = list(enumerate(partitions[number]))[lane.position :][:fetch_size]
-                lane.fetched += [OneRecord(number, *record) for record in stamps]
-        values += [value for rows in merge_ready(lanes) for value in rows.values]
+    while any(cursor.has_more for cursor in cursors):
+        for number, cursor in enumerate(cursors):
+            if cursor.is_starved:
+                stamps = list(enumerate(partitions[number]))[cursor.position :][:fetch_size]
+                cursor.fetched += [OneRecord(number, *record) for record in stamps]
+        values += [value for rows in merge_ready(cursors) for value in rows.values]
     return [tuple(map(int, value.split())) for value in values]
 
 

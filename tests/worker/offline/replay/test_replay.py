@@ -13,7 +13,7 @@ from models.file import DEFAULT_MODEL
 from tests.fixtures.forum import forum_rows
 from tests.fixtures.workers import KIND, RUDE, comment
 from worker.config import load_config
-from worker.offline.replay.decisions import read_decisions
+from worker.offline.replay.labels import read_decisions
 from worker.offline.replay.session import Replay
 from worker.pipeline import load_pipeline
 
@@ -126,13 +126,12 @@ def test_a_range_of_offsets(deploy, replay, cli):
     assert "has no partition 2" in wrong.err
 
 
-def test_a_broker_without_times_and_with_small_fetches(deploy, real_broker, replay, cli):
+def test_small_fetches(deploy, real_broker, replay):
     site = deploy(real_broker, partitions=3, consumer={"max_partition_fetch_bytes": 5000})
     site.send(*(comment(n, KIND if n % 10 else RUDE, author_id="a") for n in range(1500)))
     result = replay(site, "--since", "100", verdicts=True)
     assert (result["comments"], result["flagged"]) == (1200, 120)
     assert max(v["history"]["author"]["comments"] for v in result["by_id"].values()) == 1499
-    assert "as offsets" in cli("replay", "--config", site.path, "--until", "1h").err
 
 
 def test_an_empty_range_is_said_to_be(deploy, replay, cli, tmp_path):

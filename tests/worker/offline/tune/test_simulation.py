@@ -8,11 +8,10 @@ from models.metrics.confusion import Confusion
 from worker.config import Config
 from worker.inputs import read_examples
 from worker.messages.verdicts import ALLOW, REVIEW
-from worker.offline.evaluate.judging import judge_examples
+from worker.offline.evaluate.runs import judge_examples
 from worker.offline.tune.display import as_json
-from worker.offline.tune.goals import Goal
-from worker.offline.tune.knob import Knob
-from worker.offline.tune.search import tune
+from worker.offline.tune.search import Goal, tune
+from worker.offline.tune.setting import Setting
 from worker.pipeline import Pipeline, load_pipeline
 
 GOALS = [
@@ -38,7 +37,7 @@ def test_a_tuned_threshold_meets_its_goal_on_new_comments_within_its_interval(da
     for goal in GOALS:
         gaps = []
         for _ in range(TRIALS):
-            stated = as_json(tune(sample(pipeline), goal, Knob(), 1, sample))
+            stated = as_json(tune(sample(pipeline), goal, Setting(), 1, sample))
             config = Config.model_validate(tomllib.loads(stated["toml"]))
             new = sample(Pipeline(config, pipeline.model))
             counts = Confusion.of(new.labels[:, 0] == 1, new.actions != ALLOW)

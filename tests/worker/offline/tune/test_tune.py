@@ -5,7 +5,10 @@ from unittest.mock import patch
 
 import pytest
 
+from models.file import load_model
 from tests.fixtures.forum import forum_rows, write_rows
+from worker.config import Config
+from worker.pipeline import Pipeline
 
 STRICT = (
     '[phrases]\nblocked = ["rail strike"]\n[communities.cooking.thresholds]\ntoxic.review = 0.2\n'
@@ -60,7 +63,7 @@ def test_phrases_quotes_and_other_communities_are_part_of_the_result(tune, produ
 def test_other_scores_rise_when_they_alone_would_spoil_the_goal(tune, production, forum):
     result = tune(forum, "--budget", 5, config="thresholds.obscene = { review = 0.01 }")
     assert tomllib.loads(result["toml"])["thresholds"]["obscene"]["review"] > 0.01
-    assert "others rise too" in result["notes"][-1]
+    assert "rise too" in result["notes"][-1]
     assert_stated(result, production(forum, result["toml"]))
     assert result["review"] <= 35
 
@@ -167,3 +170,24 @@ def test_a_community_keeps_its_name_in_any_locale(cli, tmp_path, form):
 )
 def test_bad_options_are_named(tune, forum, args, message):
     assert message in tune(forum, *args, code=2)
+
+
+@pytest.mark.parametrize(
+    "goal", [("--precision", 0.8), ("--budget", 3), ("--recall", 0.001, "--action", "hide")]
+)
+def test_threats_are_caught_as_before_whatever_the_goal(tune, forum, goal):
+    result = tune(forum, *goal, "--all-scores")
+    before, after = (
+        Pipeline(Config.model_validate(tomllib.loads(toml)), load_model()).policy.thresholds()
+        for toml in ("", result["toml"])
+    )
+    for name in before.keys() - {"toxic", "insult", "obscene", "severe_toxic"}:
+        assert after[name] == before[name]
+
+
+def test_a_goal_that_needs_the_threat_threshold_says_so(tune, forum):
+    config = "thresholds.threat = { review = 0.000001 }"
+    result = tune(forum, "--budget", 5, config=config, code=1)
+    assert "threat" in result["notes"][-1]
+    assert "--score" in result["notes"][-1]
+    assert tune(forum, "--budget", 100, "--score", "threat", config=config)["threshold"] > 0.000001

@@ -19,7 +19,7 @@ from models.progress import Progress
 from worker.config import Config
 from worker.history.ledger import Ledger
 from worker.history.memory import MemoryLedger
-from worker.messages.comments import Comment
+from worker.inputs import Comment
 from worker.offline.evaluate.outcomes import Outcomes, Recorder
 from worker.pipeline import Pipeline
 

@@ -13,33 +13,46 @@ from worker.config import Config
 from worker.config.policy import PolicyConfig, ThresholdConfig, ThresholdsConfig
 from worker.rules.thresholds import NEVER, levels, resolve_thresholds
 
+TOGETHER = ("toxic", "insult", "obscene", "severe_toxic")
+"""The scores that may rise with another. Any other, such as `threat`, moves only by name."""
+
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _NEARLY = 1e-6
 
 
 @dataclass(frozen=True)
-class Knob:
+class Setting:
     score: str = "toxic"
     action: Literal["review", "hide"] = "review"
     community: str | None = None
     """Whose table it is in. `None` is the global one."""
     all_scores: bool = False
-    """Whether the other scores' thresholds rise with it, by as much in log-odds."""
+    """Whether the thresholds of `TOGETHER` rise with it, by as much in log-odds."""
 
     def position(self, config: Config, model: Scorer) -> float:
         """`NEVER` if it is off."""
         return self._levels(config, model, self._table(config))[self.score]
 
-    def turned(self, config: Config, model: Scorer, level: float) -> ThresholdsConfig:
-        """The whole table, with the knob at `level` and all else as the config has it."""
-        table = self._with(self._table(config), self.score, level)
+    def table_at(self, config: Config, model: Scorer, level: float) -> ThresholdsConfig:
+        """The whole table, with this threshold at `level` and all else as the config has it."""
+        present = self._table(config)
+        table = self._with(present, self.score, level)
         if self.all_scores and level > (position := self.position(config, model)):
             rise = _log_odds(level) - _log_odds(position)
             for name, other in self._levels(config, model, table).items():
-                if name != self.score and other != NEVER:
+                if name != self.score and name in TOGETHER and other != NEVER:
                     raised = round(float(expit(_log_odds(other) + rise)), 6)
                     table = self._with(table, name, max(other, raised))
-        return table
+        # A higher hide for toxic would turn off the other scores' default hides.
+        before, after = (self.resolve(config, model, t, self.community) for t in (present, table))
+        kept = {
+            name: getattr(table, name, ThresholdConfig()).model_copy(
+                update={"hide": hide or "never"}
+            )
+            for name, (_, hide) in before.items()
+            if name not in (self.score, *TOGETHER) and hide != after[name].hide
+        }
+        return table.model_copy(update=kept) if kept else table
 
     def set_to(self, config: Config, level: float) -> Config:
         """The config with only this one threshold changed."""
@@ -55,7 +68,7 @@ class Knob:
     def resolve(
         self, config: Config, model: Scorer, table: ThresholdsConfig, community: str | None
     ) -> dict[str, Threshold]:
-        """What would be in force with `table`, for a community that the knob reaches."""
+        """What would be in force with `table`, for a community that the setting reaches."""
         if self.community is None:
             layers = [table, _policy(config, community).thresholds]
         else:
@@ -81,7 +94,9 @@ class Knob:
 
     def _with(self, table: ThresholdsConfig, name: str, level: float) -> ThresholdsConfig:
         """The entry's other level gives way, since review can never be above hide."""
-        review, hide = (NEVER if v == "never" else v for _, v in getattr(table, name))
+        review, hide = (
+            NEVER if v == "never" else v for _, v in getattr(table, name, ThresholdConfig())
+        )
         if self.action == "review":
             review, hide = level, hide if hide is None else max(hide, level)
         else:

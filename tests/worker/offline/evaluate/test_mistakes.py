@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fixtures.forum import forum_rows
-from worker.messages.comments import Comment
-from worker.offline.evaluate.exhibits import KEPT, excerpt
+from worker.inputs import Comment
+from worker.offline.evaluate.mistakes import KEPT, excerpt
 from worker.offline.evaluate.outcomes import Recorder
 from worker.pipeline import load_pipeline
 
@@ -32,6 +32,6 @@ def test_the_worst_of_all_batches_are_kept_each_text_once():
         recorder.add(verdicts, np.zeros((301, 6)))
         scores |= zip([c.text for c in comments], verdicts.scores["toxic"], strict=False)
     outcomes = recorder.finish()
-    kept = [exhibit.verdict.scores.toxic for exhibit in outcomes.exhibits.false_flags]
+    kept = [shown.verdict.scores.toxic for shown in outcomes.mistakes.false_flags]
     assert kept == sorted(scores.values(), reverse=True)[:KEPT]
     assert len(outcomes.actions) == 1200

@@ -14,23 +14,23 @@ _LEAD_IN = 120
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class Shown:
     badness: float
     verdict: Verdict
     pieces: list[tuple[str, bool]]
     """An excerpt of the text, cut where spans begin and end; `True` marks a span."""
 
 
-class Exhibits:
+class Mistakes:
     """The clean comments flagged highest, the toxic ones passed lowest, and top unlabelled flags.
 
     Each list holds different texts, so that one repeated comment cannot fill it.
     """
 
     def __init__(self) -> None:
-        self.false_flags: list[Exhibit] = []
-        self.misses: list[Exhibit] = []
-        self.unlabelled: list[Exhibit] = []
+        self.false_flags: list[Shown] = []
+        self.misses: list[Shown] = []
+        self.unlabelled: list[Shown] = []
 
     def add(self, verdicts: Verdicts, rows: NDArray[np.intp], classes: NDArray[np.int8]) -> None:
         """`classes` has the main label of each of `rows`: 1, 0, or -1 for none."""
@@ -46,7 +46,7 @@ class Exhibits:
 
 
 def _keep_worst(
-    kept: list[Exhibit], verdicts: Verdicts, rows: NDArray[np.intp], badness: NDArray[np.float64]
+    kept: list[Shown], verdicts: Verdicts, rows: NDArray[np.intp], badness: NDArray[np.float64]
 ) -> None:
     worst: dict[str, int] = {}
     for index in np.argsort(-badness, kind="stable"):
@@ -57,8 +57,8 @@ def _keep_worst(
     for (text, index), verdict in zip(worst.items(), built, strict=True):
         pieces = excerpt(text, [(span.start, span.end) for span in verdict.spans])
         if all(pieces != other.pieces for other in kept):
-            kept.append(Exhibit(float(badness[index]), verdict, pieces))
-    kept.sort(key=lambda exhibit: -exhibit.badness)
+            kept.append(Shown(float(badness[index]), verdict, pieces))
+    kept.sort(key=lambda shown: -shown.badness)
     del kept[KEPT:]
 
 
