@@ -24,7 +24,6 @@ STEPS = {
     "after_score": (RedisLedger, "begin"),
     "after_history": (Verdicts, "encode"),
     "after_decide": (VerdictProducer, "send_verdicts"),
-    "after_send": (VerdictProducer, "settle"),
     "after_verdicts": (VerdictProducer, "send_dead_letters"),
     "after_dead_letters": (GroupConsumer, "commit"),
     "after_commit": (loop.Loop, "_report"),

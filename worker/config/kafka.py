@@ -25,6 +25,7 @@ _RESERVED = {
     "auto_offset_reset": "use kafka.start_from",
     "max_poll_records": "use kafka.batch_records",
     "enable_auto_commit": "the worker commits only what it has delivered",
+    "sasl_oauth_token_provider": "use [kafka.oauth]",
     "transactional_id": "the worker uses no transactions",
     **dict.fromkeys(
         ["key_serializer", "value_serializer", "key_deserializer", "value_deserializer"],
@@ -34,7 +35,12 @@ _RESERVED = {
 _CHOICES = {
     "acks": ("all", -1, 1),  # with 0, a lost verdict would go unnoticed
     "security_protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
-    "sasl_mechanism": ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI", "AWS_MSK_IAM"),
+    "sasl_mechanism": (
+        *("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+        *("OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI"),
+    ),
+    "compression_type": ("gzip", "snappy", "lz4", "zstd"),
+    "partition_assignment_strategy": ("range", "roundrobin", "cooperative-sticky"),
 }
 
 
@@ -50,6 +56,16 @@ def _is_port(text: str) -> bool:
     return text.isdecimal() and 0 < int(text) < 65536
 
 
+class OAuthConfig(Section):
+    """Client credentials, for the mechanism OAUTHBEARER."""
+
+    token_url: str = Field(default="", pattern=r"^(https?://\S+)?$")
+    client_id: str = ""
+    client_secret: str = Field(default="", repr=False)
+    scope: str = ""
+    extensions: dict[str, str] = Field(default={})
+
+
 class KafkaConfig(Section):
     bootstrap_servers: tuple[Annotated[str, AfterValidator(_check_address)], ...] = Field(
         default=("localhost:9092",), min_length=1
@@ -59,9 +75,12 @@ class KafkaConfig(Section):
     flags_topic: Topic = "flags"
     dead_letter_topic: Topic = "comments.dead"
     decisions_topic: Topic | None = None
+    review_topic: Topic | None = None
     publish: Literal["flagged", "all"] = "flagged"
     start_from: Literal["earliest", "latest"] | datetime = "earliest"
     batch_records: int = Field(default=10_000, ge=1, le=50_000)
+    batch_wait_ms: int = Field(default=25, ge=0, le=1000)
+    oauth: OAuthConfig = OAuthConfig()
     client: dict[str, Any] = Field(default={}, repr=False)
     consumer: dict[str, Any] = Field(default={}, repr=False)
     producer: dict[str, Any] = Field(default={}, repr=False)
@@ -69,7 +88,7 @@ class KafkaConfig(Section):
     @property
     def topics(self) -> dict[str, str]:
         """Each topic in use, by the key that names it."""
-        keys = ("comments_topic", "flags_topic", "dead_letter_topic", "decisions_topic")
+        keys = [key for key in type(self).model_fields if key.endswith("_topic")]
         return {key: topic for key in keys if (topic := getattr(self, key))}
 
     @property
@@ -115,6 +134,13 @@ class KafkaConfig(Section):
                     "sasl_mechanism and a security_protocol of SASL_SSL or SASL_PLAINTEXT "
                     "need each other"
                 )
+            oauth = self.oauth.token_url, self.oauth.client_id, self.oauth.client_secret
+            if mechanism == "OAUTHBEARER" and not all(oauth):
+                raise ValueError(
+                    "OAUTHBEARER needs token_url, client_id and client_secret in [kafka.oauth]"
+                )
+            if mechanism == "AWS_MSK_IAM" and protocol != "SASL_SSL":
+                raise ValueError("AWS_MSK_IAM needs a security_protocol of SASL_SSL")
             if str(mechanism).startswith(("PLAIN", "SCRAM")):
                 for key in ("sasl_plain_username", "sasl_plain_password"):
                     if not isinstance(settings.get(key), str):
@@ -134,7 +160,7 @@ def _check_setting(table: str, key: str, value: object) -> None:
         hint = f"; did you mean {guesses[0]}?" if guesses else ""
         raise ValueError(f"{key} is not a {table} setting of kafka-python{hint}")
     if key == "enable_idempotence" and value is True:
-        raise ValueError(f"{key} cannot be true: one refused record would fail all the others")
+        raise ValueError(f"{key} cannot be true: the worker delivers at least once")
     if key in _CHOICES:
         if value not in _CHOICES[key]:
             raise ValueError(f"{key} must be one of {', '.join(map(str, _CHOICES[key]))}")

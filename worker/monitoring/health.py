@@ -10,7 +10,7 @@ LIVE_PATH = "/healthz"
 READY_PATH = "/readyz"
 METRICS_PATH = "/metrics"
 
-SERVERS = ("kafka", "redis")
+SERVERS = ("kafka", "redis", "schema_registry")
 _REMINDER_SECONDS = 30
 
 log = structlog.get_logger()
@@ -27,7 +27,7 @@ class Health:
     """Written by the loop, read from any thread. Logs when an outage begins, lasts and ends."""
 
     def __init__(self, stuck_after: float, clock: Callable[[], float] = time.monotonic) -> None:
-        self.started = False
+        self.started = self.rebalancing = False
         self._stuck_after = stuck_after
         self._clock = clock
         self._last_beat = clock()
@@ -67,6 +67,8 @@ class Health:
             return "waiting"
         if not self.started:
             return "starting"
+        if self.rebalancing:
+            return "rebalancing"
         return "degraded" if outages else "ok"
 
     @property

@@ -6,24 +6,23 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from kafka import codec
+from kafka.admin import ACLOperation
 
 from features.errors import FlaglineError
 from models.file import load_model
 from worker.config import Config, load_config
 from worker.history.redis.checks import settings_warnings
 from worker.history.redis.ledger import RedisLedger
-from worker.messages.comments import Rejection
+from worker.inputs import Parser, Rejection, Skipped
 from worker.pipeline import Pipeline
-from worker.stream.judging import Parsers
 from worker.stream.kafka.clients import (
-    close_producer,
     explaining_errors,
     open_consumer,
-    open_producer,
     read_ranges,
     require_topics,
     stored_ranges,
 )
+from worker.stream.kafka.producing import Producer
 
 _CODECS = {"snappy": "python-snappy", "lz4": "lz4", "zstd": "zstandard"}
 _SAMPLE_PER_PARTITION = 100
@@ -77,10 +76,17 @@ def _codecs(_config: Config) -> Iterator[Note]:
 def _kafka(config: Config) -> Iterator[Note]:
     kafka = config.kafka
     with closing(open_consumer(kafka, kafka.group_id)) as consumer, explaining_errors():
-        close_producer(open_producer(kafka))
+        Producer(kafka).close()
         yield "ok", f"reached {', '.join(kafka.bootstrap_servers)}"
-        require_topics(consumer, kafka.topics)
+        described = require_topics(consumer, kafka.topics)
         yield "ok", f"found the topics {', '.join(kafka.topics.values())}"
+        for topic in kafka.topics.values():
+            if topic in kafka.input_topics:
+                continue
+            stored_ranges(consumer, topic)  # which reaches each partition's leader
+            allowed = described[topic].authorized_operations
+            if allowed and ACLOperation.WRITE not in allowed:
+                yield "failed", f"this user may not write to {topic}; grant it Write on the topic"
         for topic in kafka.input_topics:
             stored = stored_ranges(consumer, topic)
             yield _progress(consumer, topic, stored, config)
@@ -104,15 +110,15 @@ def _progress(consumer: Any, topic: str, stored: dict[Any, range], config: Confi
 def _sample(consumer: Any, topic: str, stored: dict[Any, range], config: Config) -> Iterator[Note]:
     """The newest records show whether the field mapping fits."""
     newest = {part: span[-_SAMPLE_PER_PARTITION:] for part, span in stored.items()}
-    parsers, good, causes = Parsers(config), 0, []
-    parser = parsers.decisions if topic == config.kafka.decisions_topic else parsers.comments
+    parser, good, causes = Parser(config), 0, []
+    parse = parser.decisions if topic == config.kafka.decisions_topic else parser.comments
     for batch in read_ranges(consumer, newest, config.kafka.batch_records):
-        values = [v for records in batch.records.values() for v in records.values if v is not None]
-        for result in parser.parse_batch(values, [0.0] * len(values)):
-            if isinstance(result, Rejection):
-                causes.append(result.detail)
-            else:
-                good += 1
+        for records in batch.records.values():
+            for event in parse(records.values, records.times(0), records.keys, records.headers):
+                if isinstance(event, Rejection):
+                    causes.append(event.detail)
+                elif not isinstance(event, Skipped):
+                    good += 1
     if causes:
         yield (
             "warning",

@@ -5,13 +5,13 @@ import subprocess
 import sys
 
 from features.compile import is_worth_compiling_ahead
-from features.compile.cache import say_compiling
+from features.compile.internals import say_compiling
 from features.phrases import find_phrases
 from features.text.walk import walk
 from models.file import load_model
 from worker.config import Config
 from worker.pipeline import Pipeline
-from worker.stream.kafka import wire
+from worker.stream.kafka import kernel, wire
 
 
 def compile_apart() -> None:
@@ -19,7 +19,7 @@ def compile_apart() -> None:
 
     Whatever it fails to leave there is compiled here on first use.
     """
-    if any(map(is_worth_compiling_ahead, (walk, find_phrases, wire.find_records))):
+    if any(map(is_worth_compiling_ahead, (walk, find_phrases, kernel.find_records))):
         say_compiling()
         subprocess.run(
             [sys.executable, "-P", "-m", __name__],

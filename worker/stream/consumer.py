@@ -1,30 +1,30 @@
-"""The reading side of the worker: take a batch, then commit it or put it back.
+"""A member of a consumer group: take a batch, then commit it or put it back.
 
-A poll happens only when all that the last one brought has been delivered or put back. So whenever
-the group rebalances, which it does inside a poll, the consumer's positions are safe to commit.
+Records are fetched only when all that the last poll brought has been committed or put back. So
+the consumer's positions are safe to commit whenever it holds no records.
 """
 
+import math
 import time
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 import structlog
 from kafka import OffsetAndMetadata, errors
-from kafka.consumer.fetcher import RecordTooLargeError
 from kafka.structs import MemberState
 
 from features.errors import FlaglineError
 from worker.config.kafka import KafkaConfig
-from worker.stream.kafka.clients import close_consumer, open_consumer, partitions_of, require_topics
-from worker.stream.kafka.connection import KafkaUnavailable, outage
-from worker.stream.kafka.fetching import Batch, RecordBatch, cut, poll_batches
-from worker.stream.metrics import WorkerMetrics
+from worker.stream.kafka.clients import open_consumer, partitions_of, require_topics
+from worker.stream.kafka.connection import ANSWER_SECONDS, KafkaUnavailable
+from worker.stream.kafka.fetching import MAX_BATCH_BYTES, Batch, RecordBatch, cut, poll_batches
 
 _POLL_MS = 500
-_COMMIT_MS = 10_000
-_LAG_SECONDS = 1
+_ANSWER_MS = 1000 * ANSWER_SECONDS
+_SHORTER = "the topic has become shorter"
 
 # Errors that waiting will not mend.
 _ADVICE = {
@@ -33,43 +33,61 @@ _ADVICE = {
     errors.UnsupportedVersionError: "the broker is too old for a setting in [kafka]",
     errors.InvalidSessionTimeoutError: "set session_timeout_ms within the broker's limits",
     errors.FencedInstanceIdError: "give each worker its own group_instance_id",
-    errors.InconsistentGroupProtocolError: "another program uses kafka.group_id",
-    RecordTooLargeError: "raise max_partition_fetch_bytes in [kafka.consumer]",
+    errors.InconsistentGroupProtocolError: (
+        "the members of kafka.group_id must all have the same partition_assignment_strategy"
+    ),
 }
 
 log = structlog.get_logger()
 
 
 class GroupConsumer:
-    """After `KafkaUnavailable`, close it and open another, which resumes at the last commit."""
+    """After `KafkaUnavailable`, close it and open another, which resumes at the last commit.
 
-    def __init__(self, config: KafkaConfig, metrics: WorkerMetrics) -> None:
-        self._config, self._metrics = config, metrics
+    By default it is a worker. With `topics` and `group_id`, it reads those from their beginning.
+    """
+
+    def __init__(
+        self, config: KafkaConfig, topics: Sequence[str] = (), group_id: str | None = None
+    ) -> None:
+        self.max_records, self.max_bytes = config.batch_records, MAX_BATCH_BYTES
+        """The limits of a batch."""
+        self.mishaps = Counter[str]()
+        """`commit_failures`, `offset_resets` and `expired`. The caller may clear it."""
+        self._topics = list(topics or config.input_topics)
+        self._start_from = "earliest" if group_id else config.start_from
         self._batches: Iterator[Batch] = iter(())
-        self._undelivered: dict[Any, range] = {}
+        self._undelivered: dict[Any, tuple[Any, int]] = {}
+        """By partition: the OffsetAndMetadata to go on from, and the end of what was fetched."""
         self._commit_owed = False
-        self._assignment: set[Any] | None = None
         self._goals: dict[Any, int] = {}
-        self._lag_due = 0.0
-        self._consumer = open_consumer(config, config.group_id)
+        self._topic_ids: dict[str, object] = {}
+        self._polled_at = self._filled_at = 0.0
+        self._consumer = open_consumer(config, group_id or config.group_id, member=True)
+        self._consumer.fetcher.gather_ms = config.batch_wait_ms
+        needed = {key: name for key, name in config.topics.items() if not topics or name in topics}
         try:
-            require_topics(self._consumer, config.topics)
+            require_topics(self._consumer, needed)
         except BaseException:
             self.close()
             raise
-        self._consumer.subscribe(config.input_topics)
+        self._consumer.subscribe(self._topics)
 
     @property
     def joined(self) -> bool:
         return bool(self._consumer.group_metadata().state == MemberState.STABLE)
 
-    def outage(self) -> str | None:
-        """Why the last poll brought nothing, unless it was for want of records."""
-        return outage(self._consumer)
+    @property
+    def partitions(self) -> set[Any]:
+        return set(self._consumer.assignment())
 
     def take(self) -> Batch | None:
         """The next records, or `None` after half a second without any."""
         with self._handling_errors():
+            if self._consumer.connection.fenced:
+                raise errors.FencedInstanceIdError
+            if self._undelivered and time.monotonic() > self._polled_at + _POLL_MS / 1000:
+                self._stay_in_group()
             if not self._undelivered:
                 self._accept(self._poll())
             return next(self._batches, None)
@@ -77,62 +95,107 @@ class GroupConsumer:
 
     def commit(self, batch: Batch) -> None:
         """Record a batch as delivered. A refusal is routine: it is made up for, or redelivered."""
+        commits = {}
         for partition, offset in batch.next_offsets.items():
-            if rest := range(offset, self._undelivered.pop(partition).stop):
-                self._undelivered[partition] = rest
+            commits[partition] = OffsetAndMetadata(offset, "", batch.leader_epochs[partition])
+            if offset < (end := self._undelivered.pop(partition)[1]):
+                self._undelivered[partition] = commits[partition], end
         with self._handling_errors():
-            if not self._commit(batch.next_offsets):
+            if not self._commit(commits):
                 self.put_back()  # the group is moving on; rejoin it before doing more
 
     def put_back(self) -> None:
         """Forget all that is not delivered, so that it is fetched again."""
-        for partition, rest in self._undelivered.items():
-            self._consumer.seek(partition, rest.start)
+        for partition in self._undelivered.keys() & self.partitions:
+            start, _end = self._undelivered[partition]
+            self._consumer.seek(partition, start.offset, start.leader_epoch)
         self._accept({})
 
-    def pause_decisions(self) -> None:
-        """Put everything back, and take only comments until `resume`."""
+    def pause(self, topic: str | None) -> None:
+        """Put everything back, and take nothing of this topic until `resume`."""
         self.put_back()
-        ours, topic = self._consumer.assignment(), self._config.decisions_topic
-        self._consumer.pause(*[partition for partition in ours if partition.topic == topic])
+        self._consumer.pause(*[part for part in self.partitions if part.topic == topic])
 
     def resume(self) -> None:
         self._consumer.resume(*self._consumer.paused())
 
+    def trouble(self) -> str | None:
+        """Why the consumer is out of its group, or cannot read one of its partitions."""
+        consumer, settings = self._consumer, self._consumer.config
+        if cause := consumer.connection.outage():
+            return str(cause)
+        silence = time.monotonic() - consumer.connection.heartbeat_at
+        if self.joined:
+            if cause := consumer.fault_among(sorted(self.partitions - consumer.paused())):
+                return str(cause)
+            if silence > max(ANSWER_SECONDS, 3 * settings["heartbeat_interval_ms"] / 1000):
+                return f"the group's coordinator has taken no heartbeat for {silence:.0f} s"
+        elif silence > max(settings["session_timeout_ms"], settings["request_timeout_ms"]) / 1000:
+            return f"not in the group for {silence:.0f} s: its coordinator or a member is away"
+        return None
+
+    def lags(self) -> dict[str, float]:
+        """Offsets behind in our partitions, by topic. NaN where one's end is not known."""
+        lags = dict.fromkeys(self._topics, 0.0)
+        positions = self._consumer.positions() | {p: at for p, (at, _) in self._undelivered.items()}
+        for partition in self.partitions:
+            end = self._consumer.highwater(partition)
+            if self._consumer.connection.fault_of(partition):
+                lags[partition.topic] = math.nan
+            elif end is not None and partition in positions:
+                lags[partition.topic] += max(0, end - positions[partition].offset)
+        return lags
+
     def is_caught_up(self) -> bool:
         """Has each partition been committed up to the end that it had when it became ours?"""
-        if self._undelivered or self._commit_owed or not self.joined:
+        if self._undelivered or self._commit_owed or not self.joined or self.trouble():
             return False
         with self._handling_errors():
-            ours = self._consumer.assignment()
-            if new := ours - self._goals.keys():
+            if new := self.partitions - self._goals.keys():
                 self._goals |= self._consumer.end_offsets(new)
-            return all(map(self._has_reached_goal, ours))
+            return all(map(self._has_reached_goal, self.partitions))
         return False
 
     def close(self) -> None:
         """Leave the group, so that the others need not wait for our session to expire."""
-        close_consumer(self._consumer)
+        self._consumer.close()
 
     def _poll(self) -> Mapping[Any, list[RecordBatch]]:
         if self.joined:
-            if self._commit_owed:
-                self._commit(None)
-            self._report()
-        return poll_batches(self._consumer, _POLL_MS)
+            self._restart_new_topics()
+            if self._commit_owed and self._commit(self._consumer.positions()):
+                self._commit_owed = False
+        # Each broker holds its fetch for as long, so one poll then gets the answers of all.
+        time.sleep(max(0, self._filled_at - time.monotonic()))
+        fetched = poll_batches(self._consumer, _POLL_MS)
+        self._polled_at, wait_ms = time.monotonic(), self._consumer.fetcher.gather_ms
+        ends = [
+            (self._consumer.highwater(p) or 0, got[-1].next_offset) for p, got in fetched.items()
+        ]
+        if wait_ms and ends and all(stored <= read for stored, read in ends):
+            self._filled_at = self._polled_at + wait_ms / 1000 + 0.002
+        return fetched
+
+    def _stay_in_group(self) -> None:
+        """Poll for no records, since a slow model may take minutes over one fetch."""
+        consumer, before = self._consumer, self._consumer.group_metadata()
+        active, self._polled_at = self.partitions - consumer.paused(), time.monotonic()
+        consumer.pause(*active)
+        try:
+            strays = poll_batches(consumer, 0)  # of partitions that a rebalance has just brought
+        finally:
+            consumer.resume(*active & self.partitions)
+        if consumer.group_metadata() != before:
+            self._undelivered |= _extents(strays)
+            self.put_back()
 
     def _accept(self, fetched: Mapping[Any, list[RecordBatch]]) -> None:
-        self._batches = cut(fetched, self._config.batch_records)
-        self._undelivered = {
-            partition: range(batches[0].offset, batches[-1].next_offset)
-            for partition, batches in fetched.items()
-        }
+        self._batches = cut(fetched, self.max_records, self.max_bytes)
+        self._undelivered = _extents(fetched)
 
-    def _commit(self, next_offsets: Mapping[Any, int] | None) -> bool:
-        """Commit the given offsets, or with `None` all positions."""
-        given = next_offsets and {key: OffsetAndMetadata(at) for key, at in next_offsets.items()}
+    def _commit(self, commits: Mapping[Any, Any]) -> bool:
         try:
-            self._consumer.commit(given, timeout_ms=_COMMIT_MS)
+            self._consumer.commit(commits, timeout_ms=_ANSWER_MS)
         except (
             errors.CommitFailedError,
             errors.RebalanceInProgressError,
@@ -140,45 +203,73 @@ class GroupConsumer:
         ) as error:
             if not self._commit_owed:
                 log.warning("commit failed; some records may be read again", cause=str(error))
-            self._metrics.commit_failures.inc()
+            self.mishaps["commit_failures"] += 1
             self._commit_owed = True
             return False
-        if next_offsets is None:
-            self._commit_owed = False
         return True
 
     def _has_reached_goal(self, partition: Any) -> bool:
-        ahead = self._position(partition) - self._goals[partition]
+        position = self._consumer.positions().get(partition)
+        ahead = position.offset - self._goals[partition] if position else -1
         # Until a fetch has succeeded, a position past the end may be one from a deleted topic.
         return ahead == 0 or (ahead > 0 and self._consumer.highwater(partition) is not None)
 
-    def _position(self, partition: Any) -> int:
-        position = self._consumer.position(partition, timeout_ms=_POLL_MS)
-        return -1 if position is None else int(position)
-
-    def _report(self) -> None:
-        if time.monotonic() < self._lag_due:
-            return
-        ours = self._consumer.assignment()
-        if ours != self._assignment:
-            self._assignment = ours
-            self._metrics.partitions.set(len(ours))
-            log.info("reading", partitions=sorted(f"{topic}/{number}" for topic, number in ours))
-        lags = dict.fromkeys(self._config.input_topics, 0)
-        for partition in ours:
-            end = self._consumer.highwater(partition)
-            if end is not None and (position := self._position(partition)) >= 0:
-                lags[partition.topic] += max(0, end - position)
-        for topic, lag in lags.items():
-            self._metrics.lag.labels(topic).set(lag)
-        self._lag_due = time.monotonic() + _LAG_SECONDS
-
     def _start(self, missing: set[Any]) -> None:
-        """Commit the start at once, so that a crash or another worker does not choose again."""
-        starts = first_offsets(self._consumer, self._config, missing)
+        """Commit the start at once, so that a crash or another worker does not choose again.
+
+        `start_from` is for a new group only. A partition added later is read from its beginning,
+        or the comments that reached it before the rebalance would be lost.
+        """
+        consumer, start_from = self._consumer, self._start_from
+        everything = {*partitions_of(consumer, self._topics), *missing}
+        commits = {part: consumer.committed(part, timeout_ms=_ANSWER_MS) for part in everything}
+        if any(offset is not None for offset in commits.values()):
+            # Another worker may have chosen our start since we found none.
+            earliest = consumer.beginning_offsets(missing)
+            starts = {part: commits[part] or earliest[part] for part in missing}
+        else:
+            log.info(
+                "starting a new group",
+                group=consumer.config["group_id"],
+                start_from=str(start_from),
+            )
+            starts = _offsets_at(consumer, everything, start_from)
         for partition in missing:
-            self._consumer.seek(partition, starts[partition])
-        self._commit(starts)
+            consumer.seek(partition, starts[partition])
+        self._commit({partition: OffsetAndMetadata(at) for partition, at in starts.items()})
+
+    def _restart_new_topics(self) -> set[Any]:
+        """A topic that was deleted and made anew has other records at our offsets."""
+        restarted = set()
+        for topic in self._topics:
+            now = self._consumer.connection.cluster.topic_id(topic)
+            if now and self._topic_ids.setdefault(topic, now) != now:
+                restarted |= (ours := {part for part in self.partitions if part.topic == topic})
+                self._resume_at(self._consumer.beginning_offsets(ours), "the topic was made anew")
+                self._topic_ids[topic], self._start_from = now, "earliest"
+        return restarted
+
+    def _resume_after_gap(self, wanted: Mapping[Any, int]) -> None:
+        """An offset has expired, or is past the end with no epoch to tell where the logs differ."""
+        for partition, earliest in self._consumer.beginning_offsets(list(wanted)).items():
+            self.mishaps["expired"] += (expired := max(0, earliest - wanted[partition]))
+            event = "records expired before they were read" if expired else _SHORTER
+            self._resume_at({partition: earliest}, event, wanted=wanted[partition], expired=expired)
+
+    def _resume_after_truncation(self, forks: Mapping[Any, Any]) -> None:
+        """A new leader lacks records that we read. Go back to where its log differs."""
+        earliest = self._consumer.beginning_offsets(list(forks))
+        for partition in forks.keys() - self._restart_new_topics():
+            offset = forks[partition].offset if forks[partition] else earliest[partition]
+            self._resume_at({partition: offset}, _SHORTER)
+
+    def _resume_at(self, offsets: Mapping[Any, int], event: str, **details: int) -> None:
+        for partition in offsets.keys() & self.partitions:
+            log.error(event, **partition._asdict(), resuming_at=offsets[partition], **details)
+            self._consumer.seek(partition, offsets[partition])
+            self._goals.pop(partition, None)
+            self.mishaps["offset_resets"] += 1
+            self._commit_owed = True
 
     @contextmanager
     def _handling_errors(self) -> Iterator[None]:
@@ -187,13 +278,14 @@ class GroupConsumer:
             try:
                 yield
             except errors.NoOffsetForPartitionError as error:
+                self.put_back()
                 self._start(error.args[0])
             except errors.OffsetOutOfRangeError as error:
-                resume_after_gap(self._consumer, error.args[0], self._metrics)
-                self._commit_owed = True
+                self.put_back()
+                self._resume_after_gap(error.args[0])
             except errors.LogTruncationError as error:
-                resume_after_truncation(self._consumer, error.divergent_offsets, self._metrics)
-                self._commit_owed = True
+                self.put_back()
+                self._resume_after_truncation(error.divergent_offsets)
         except errors.KafkaError as error:
             for kind, advice in _ADVICE.items():
                 if isinstance(error, kind):
@@ -202,57 +294,19 @@ class GroupConsumer:
             raise KafkaUnavailable(f"cannot read from Kafka ({error})") from None
 
 
-def first_offsets(consumer: Any, config: KafkaConfig, missing: set[Any]) -> dict[Any, int]:
-    """Where to begin in partitions with no commit; for a new group, in all of its partitions.
+def _extents(fetched: Mapping[Any, list[RecordBatch]]) -> dict[Any, tuple[Any, int]]:
+    return {
+        partition: (OffsetAndMetadata(got[0].offset, "", got[0].leader_epoch), got[-1].next_offset)
+        for partition, got in fetched.items()
+    }
 
-    `start_from` is for a new group only. A partition added later is read from its beginning, or
-    the comments that reached it before the rebalance would be lost.
-    """
-    everything = {*partitions_of(consumer, config.input_topics), *missing}
-    commits = {part: consumer.committed(part, timeout_ms=10_000) for part in everything}
-    if any(offset is not None for offset in commits.values()):
-        # Another worker may have chosen our start since we found none.
-        earliest = consumer.beginning_offsets(missing)
-        return {part: commits[part] or earliest[part] for part in missing}
-    log.info("starting a new group", group=config.group_id, start_from=str(config.start_from))
-    if config.start_from == "earliest":
-        return dict(consumer.beginning_offsets(everything))
-    offsets = dict(consumer.end_offsets(everything))
-    if isinstance(config.start_from, datetime):
-        milliseconds = max(0, int(config.start_from.timestamp() * 1000))
-        found = consumer.offsets_for_times(dict.fromkeys(everything, milliseconds))
+
+def _offsets_at(consumer: Any, partitions: Collection[Any], when: str | datetime) -> dict[Any, int]:
+    if when == "earliest":
+        return dict(consumer.beginning_offsets(partitions))
+    offsets = dict(consumer.end_offsets(partitions))
+    if isinstance(when, datetime):
+        milliseconds = max(0, int(when.timestamp() * 1000))
+        found = consumer.offsets_for_times(dict.fromkeys(partitions, milliseconds))
         offsets |= {partition: first.offset for partition, first in found.items() if first}
     return offsets
-
-
-def resume_after_gap(consumer: Any, wanted: Mapping[Any, int], metrics: WorkerMetrics) -> None:
-    """Go on from the earliest record where the wanted offset has expired, or is past the end."""
-    for partition, earliest in consumer.beginning_offsets(list(wanted)).items():
-        expired = max(0, earliest - wanted[partition])
-        log.error(
-            "records expired before they were read" if expired else "the topic has become shorter",
-            topic=partition.topic,
-            partition=partition.partition,
-            wanted=wanted[partition],
-            resuming_at=earliest,
-            expired=expired,
-        )
-        metrics.offset_resets.inc()
-        metrics.expired.inc(expired)
-        consumer.seek(partition, earliest)
-
-
-def resume_after_truncation(
-    consumer: Any, forks: Mapping[Any, Any], metrics: WorkerMetrics
-) -> None:
-    """A new leader lacks records that we read. Go back to where its log differs, if it knows."""
-    for partition, fork in forks.items():
-        offset = fork.offset if fork else consumer.beginning_offsets([partition])[partition]
-        log.error(
-            "the topic has become shorter",
-            topic=partition.topic,
-            partition=partition.partition,
-            resuming_at=offset,
-        )
-        metrics.offset_resets.inc()
-        consumer.seek(partition, offset)

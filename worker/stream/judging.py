@@ -1,185 +1,180 @@
-"""One batch from bytes to verdicts: parse, score, record in history, decide."""
+"""One batch from bytes to verdicts: parse, score, record in history, decide, encode."""
 
 import time
 import traceback
-from collections.abc import Iterator
-from typing import Any, NamedTuple, cast
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import structlog
 
 from features.errors import FlaglineError
-from worker.config import Config
 from worker.history.entries import Entries
-from worker.history.ledger import Ledger
-from worker.messages.comments import Comment, Parser, Rejection
+from worker.history.redis.ledger import RedisLedger
+from worker.inputs import Comment, Parser, Rejection, Skipped
 from worker.messages.dead_letters import DeadLetter, Origin
 from worker.pipeline import Pipeline
 from worker.stream.kafka.fetching import Batch, Records
 from worker.verdicts import Verdicts
 
 # Redis spends less on a comment in a large chunk, but idles until the first is ready, as the worker
-# does while Redis has the last. So a batch goes in pieces: one, then two at a time, then the rest.
-_PIECES, _SMALLEST_PIECE, _LARGEST_PIECE = 8, 100, 1250
-
+# does while Redis has the last. So a batch goes in chunks: an eighth, then quarters.
+_SMALLEST_CHUNK, _LARGEST_FIRST_CHUNK = 100, 1250
 
 log = structlog.get_logger()
 
 
-class Judged(NamedTuple):
-    verdicts: Verdicts
-    to_publish: list[tuple[Comment, bytes]]
+@dataclass(slots=True)
+class Outgoing:
+    """Messages for one topic, and the row of the batch that each came from."""
+
+    keys: list[bytes] = field(default_factory=list)
+    values: list[bytes] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)
 
 
-class Parsers:
-    """A parser for each input topic, under one config."""
-
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.comments = Parser(config.input)
-        self.decisions = Parser(config.input, labelled=True)
+class _Chunk(NamedTuple):
+    comments: list[Comment]
+    rows: Sequence[int]
 
 
 class Judge:
-    """Judges one batch. Its dead letters and counts are complete once `verdicts` has ended."""
+    """Judges one batch. After `run`, its attributes say what became of every record."""
 
-    def __init__(self, batch: Batch, pipeline: Pipeline, parsers: Parsers) -> None:
-        self._pipeline = pipeline
-        self.decisions: list[Comment] = []
-        self.dead_letters: list[DeadLetter] = []
-        self.comment_count = self.tombstones = 0
+    def __init__(self, batch: Batch, pipeline: Pipeline, parser: Parser) -> None:
+        self.verdicts: list[Verdicts] = []
+        self.flags, self.review_items = Outgoing(), Outgoing()
+        self.dead_letters: dict[int, DeadLetter] = {}
+        """By row."""
+        self.skipped = Counter[str]()
+        """By reason."""
+        self.decisions = 0
         self.parsing_seconds = 0.0
-        self._parser = parsers.comments
-        self._arrival = time.time()
-        self._unparsed: dict[Any, Records] = {}
-        self._parsed: list[tuple[Any, Records, list[Comment | Rejection]]] = []
-        self._places: dict[int, tuple[Any, Records, int, Comment | Rejection]] = {}
-        for partition, records in batch.records.items():
-            if partition.topic == parsers.config.kafka.decisions_topic:
-                self.decisions += self._parse(partition, records, parsers.decisions)
-            else:
-                self._unparsed[partition] = records
+        self._pipeline, self._parser = pipeline, parser
 
-    def verdicts(self, ledger: Ledger | None) -> Iterator[Judged]:
-        """Apply the decisions, then give each chunk's verdicts once Redis has recorded it.
+        # All partitions in one table, with the decisions first.
+        self._records, self._partitions, self.decision_rows = Records(), list[Any](), 0
+        topic = pipeline.config.kafka.decisions_topic
+        for partition in sorted(batch.records, key=lambda partition: partition.topic != topic):
+            records = batch.records[partition]
+            self._records.extend(records)
+            self._partitions += [partition] * len(records)
+            self.decision_rows += len(records) * (partition.topic == topic)
+        self._times = self._records.times(time.time())
 
-        With no ledger, verdicts are marked degraded. A comment that makes the pipeline fail becomes
-        a dead letter, so that it cannot stop the topic. After `LedgerUnavailable` all is safe to
-        repeat.
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def run(self, ledger: RedisLedger | None) -> None:
+        """With no ledger, verdicts are marked degraded. After an outage all is safe to repeat.
+
+        A comment that makes the pipeline fail becomes a dead letter, so it cannot stop the topic.
         """
-        pipeline, degraded = self._pipeline, ledger is None
-        if ledger is not None and self.decisions:
-            ledger.decide(Entries.of_decisions(self.decisions, self.decision_times()))
+        if ledger is not None and self.decision_rows:
+            self._apply_decisions(ledger)
 
         # Redis works on one chunk while later ones are parsed and scored.
         begun = []
-        for comments in self.comment_chunks():
+        for chunk in self._parse_comments():
             try:
-                finish = pipeline.begin(comments, ledger, degraded=degraded)
+                begun.append((chunk, self._begin(chunk, ledger)))
             except Exception as error:
-                comments = _without_culprits(comments, error, self, pipeline)
-                finish = pipeline.begin(comments, ledger, degraded=degraded)
-            begun.append((comments, finish))
-        for comments, finish in begun:
+                innocent = self._without_culprits(chunk, error)
+                begun.append((innocent, self._begin(innocent, ledger)))
+        for chunk, finish in begun:
             try:
-                judged = _encoded(finish(), pipeline.config.kafka.publish)
+                self._encode(chunk, finish())
             except Exception as error:
-                comments = _without_culprits(comments, error, self, pipeline)
-                verdicts = pipeline.judge(comments, ledger, degraded=degraded)
-                judged = _encoded(verdicts, pipeline.config.kafka.publish)
-            yield judged
+                innocent = self._without_culprits(chunk, error)
+                self._encode(innocent, self._begin(innocent, ledger)())
 
-    def comment_chunks(self) -> Iterator[list[Comment]]:
-        """Call once. It parses as it goes, so that Redis need not wait for the whole batch."""
-        total = sum(map(len, self._unparsed.values()))
-        wanted = piece = min(max(total // _PIECES + 1, _SMALLEST_PIECE), _LARGEST_PIECE)
-        chunk: list[Comment] = []
-        for partition, records in self._unparsed.items():
-            for start in range(0, len(records), piece):
-                comments = self._parse(partition, records[start : start + piece], self._parser)
-                self.comment_count += len(comments)
-                chunk += comments
-                if len(chunk) >= wanted:
-                    yield chunk
-                    chunk, wanted = [], 2 * piece
-        if chunk:
-            yield chunk
+    def reject(self, row: int, reason: str, detail: str) -> None:
+        """Make a record a dead letter."""
+        records, partition = self._records, self._partitions[row]
+        origin = Origin(
+            topic=partition.topic,
+            partition=partition.partition,
+            offset=records.offsets[row],
+            timestamp=records.timestamps[row],
+            value=records.values[row] or b"",
+            key=records.keys[row],
+            headers=records.headers[row],
+        )
+        self.dead_letters[row] = DeadLetter.of(origin, reason, detail)
 
-    def origin(self, comment: Comment) -> Origin:
-        while id(comment) not in self._places:  # indexed on demand: good comments never ask
-            partition, records, results = self._parsed.pop(0)
-            for row, result in enumerate(results):
-                self._places[id(result)] = partition, records, row, result  # keeps its id in use
-        return _origin(*self._places[id(comment)][:3])
+    def _apply_decisions(self, ledger: RedisLedger) -> None:
+        events, rows = self._parse(self._parser.decisions, range(self.decision_rows))
+        self.decisions = len(events)
+        ledger.decide(Entries.of_decisions(events, [self._times[row] for row in rows]))
 
-    def decision_times(self) -> list[float]:
-        """When each decision was made, in seconds. Its `created_at` is the comment's time."""
-        stamps = [self.origin(decision).timestamp for decision in self.decisions]
-        return Records(timestamps=stamps).times(self._arrival)
+    def _parse_comments(self) -> Iterator[_Chunk]:
+        rest = range(self.decision_rows, len(self))
+        size = first = min(max(len(rest) // 8 + 1, _SMALLEST_CHUNK), _LARGEST_FIRST_CHUNK)
+        while rest:
+            if (chunk := _Chunk(*self._parse(self._parser.comments, rest[:size]))).comments:
+                yield chunk
+            rest, size = rest[size:], 2 * first
 
-    def reject(self, comment: Comment, reason: str, detail: str) -> None:
-        """Make a comment a dead letter after all."""
-        self.dead_letters.append(DeadLetter.of(self.origin(comment), reason, detail))
-        self.comment_count -= 1
-
-    def _parse(self, partition: Any, records: Records, parser: Parser) -> list[Comment]:
-        started = time.perf_counter()
-        values = [value or b"" for value in records.values]
-        results = parser.parse_batch(values, records.times(self._arrival))
-        self._parsed.append((partition, records, results))
-        if Rejection in set(map(type, results)):
-            self._set_aside(partition, records, results)
-            results = [result for result in results if isinstance(result, Comment)]
+    def _parse(
+        self, parse: Callable[..., list[Any]], rows: range
+    ) -> tuple[list[Any], Sequence[int]]:
+        """The events and their rows. Records that are bad or of no interest are set aside."""
+        started, records, part = time.perf_counter(), self._records, slice(rows.start, rows.stop)
+        events = parse(
+            records.values[part], self._times[part], records.keys[part], records.headers[part]
+        )
+        kept: Sequence[int] = rows
+        if not {Rejection, Skipped}.isdisjoint(map(type, events)):
+            kept = [row for row, event in zip(rows, events, strict=True) if self._keep(row, event)]
+            events = [events[row - rows.start] for row in kept]
         self.parsing_seconds += time.perf_counter() - started
-        return cast(list[Comment], results)
+        return events, kept
 
-    def _set_aside(
-        self, partition: Any, records: Records, results: list[Comment | Rejection]
-    ) -> None:
-        for row, result in enumerate(results):
-            if records.values[row] is None:
-                self.tombstones += 1
-            elif isinstance(result, Rejection):
-                origin = _origin(partition, records, row)
-                self.dead_letters.append(DeadLetter.of(origin, result.reason, result.detail))
+    def _keep(self, row: int, event: object) -> bool:
+        if isinstance(event, Rejection):
+            self.reject(row, event.reason, event.detail)
+        elif isinstance(event, Skipped):
+            self.skipped[event.reason] += 1
+        return not isinstance(event, Rejection | Skipped)
 
+    def _begin(self, chunk: _Chunk, ledger: RedisLedger | None) -> Callable[[], Verdicts]:
+        return self._pipeline.begin(chunk.comments, ledger, degraded=ledger is None)
 
-def _origin(partition: Any, records: Records, row: int) -> Origin:
-    offset, timestamp = records.offsets[row], records.timestamps[row]
-    return Origin(
-        partition.topic, partition.partition, offset, timestamp, records.values[row] or b""
-    )
+    def _encode(self, chunk: _Chunk, verdicts: Verdicts) -> None:
+        everything = self._pipeline.config.kafka.publish == "all"
+        places = range(len(verdicts)) if everything else verdicts.noteworthy()
+        _add(self.flags, chunk, places, verdicts.encode(places) if places else [])
+        self.verdicts.append(verdicts)
 
+    def _without_culprits(self, chunk: _Chunk, error: Exception) -> _Chunk:
+        """Reject each comment that fails by itself. Raises `error` if none is at fault."""
+        if isinstance(error, FlaglineError | MemoryError) or self._fails(Comment("0", "Hello.")):
+            raise error
+        innocent = []
+        for place, comment in enumerate(chunk.comments):
+            if kind := self._fails(comment):
+                self.reject(chunk.rows[place], "scoring_failed", f"the pipeline raised {kind}")
+            else:
+                innocent.append(place)
+        if len(innocent) == len(chunk.comments):
+            raise error
+        log.error(
+            "a comment cannot be scored; please report this",
+            error=type(error).__name__,  # its message might quote the text
+            frames="".join(traceback.format_tb(error.__traceback__)),
+        )
+        return _Chunk([chunk.comments[at] for at in innocent], [chunk.rows[at] for at in innocent])
 
-def _encoded(verdicts: Verdicts, publish: str) -> Judged:
-    rows = range(len(verdicts)) if publish == "all" else verdicts.noteworthy()
-    comments = map(verdicts.comments.__getitem__, rows)
-    return Judged(verdicts, list(zip(comments, verdicts.encode(rows) if rows else [], strict=True)))
-
-
-def _without_culprits(
-    comments: list[Comment], error: Exception, judge: Judge, pipeline: Pipeline
-) -> list[Comment]:
-    """Reject each comment that fails on its own. Raises `error` if it was no comment's fault."""
-    if isinstance(error, FlaglineError | MemoryError) or _fails(Comment("0", "Hello."), pipeline):
-        raise error
-    innocent = []
-    for comment in comments:
-        if kind := _fails(comment, pipeline):
-            judge.reject(comment, "scoring_failed", f"the pipeline raised {kind}")
-        else:
-            innocent.append(comment)
-    if len(innocent) == len(comments):
-        raise error
-    frames = "".join(traceback.format_tb(error.__traceback__))  # its message might quote the text
-    log.error(
-        "a comment cannot be scored; please report this", error=type(error).__name__, frames=frames
-    )
-    return innocent
+    def _fails(self, comment: Comment) -> str | None:
+        try:
+            self._pipeline.judge([comment], None).encode()
+        except Exception as error:
+            return type(error).__name__
+        return None
 
 
-def _fails(comment: Comment, pipeline: Pipeline) -> str | None:
-    try:
-        pipeline.judge([comment], None).encode()
-    except Exception as error:
-        return type(error).__name__
-    return None
+def _add(outgoing: Outgoing, chunk: _Chunk, places: Sequence[int], values: list[bytes]) -> None:
+    outgoing.keys += [chunk.comments[place].id.encode() for place in places]
+    outgoing.rows += map(chunk.rows.__getitem__, places)
+    outgoing.values += values

@@ -7,28 +7,35 @@ and the ledger's receipts make that harmless.
 
 import gc
 import time
+import timeit
 from collections import Counter
-from dataclasses import dataclass, field
+from functools import partial
 
 import structlog
 
 from worker.history.ledger import LedgerUnavailable
 from worker.history.redis.ledger import RedisLedger
-from worker.messages.dead_letters import DeadLetter
+from worker.inputs import Comment, Parser
 from worker.monitoring.health import Health
 from worker.pipeline import Pipeline
 from worker.reload import Reloader
 from worker.stream.consumer import GroupConsumer
-from worker.stream.judging import Judge, Parsers
+from worker.stream.judging import Judge
+from worker.stream.kafka.fetching import MAX_BATCH_BYTES
 from worker.stream.metrics import WorkerMetrics
 from worker.stream.producer import VerdictProducer
 from worker.stream.waiting import Backoff, Stop
-from worker.verdicts import Verdicts
 
 _PROBE_SECONDS = 2
+_BATCH_SECONDS = 1
+_SENTENCE = "The bus was late again, so we walked to the harbour and had lunch by the water. "
+
+log = structlog.get_logger()
 
 
 class HistoryLink:
+    """What the worker does while Redis is away: wait for it, or go on without history."""
+
     def __init__(self, ledger: RedisLedger, health: Health, stop: Stop, *, wait: bool) -> None:
         self._ledger, self._health, self._wait = ledger, health, wait
         self._backoff = Backoff("redis", health, stop)
@@ -62,108 +69,106 @@ class HistoryLink:
         self._probe_due = now + max(_PROBE_SECONDS, 0 if self._wait else 5 * (now - started))
 
 
-log = structlog.get_logger()
-
-
-@dataclass
 class Loop:
-    consumer: GroupConsumer
-    producer: VerdictProducer
-    history: HistoryLink
-    reloader: Reloader
-    metrics: WorkerMetrics
-    health: Health
-    _parsers: Parsers | None = field(default=None, init=False)
-    _quiet_until: float = field(default=0, init=False)
-    _collection_due: float = field(default=0, init=False)
+    def __init__(
+        self, history: HistoryLink, reloader: Reloader, metrics: WorkerMetrics, health: Health
+    ) -> None:
+        self._history, self._reloader = history, reloader
+        self._metrics, self._health = metrics, health
+        self._assignment: list[str] | None = None
+        self._quiet_until = self._chores_due = 0.0
+        self._use(reloader.current())
 
-    def run(self, stop: Stop, *, until_caught_up: bool) -> None:
+    def run(
+        self, consumer: GroupConsumer, producer: VerdictProducer, stop: Stop, until_caught_up: bool
+    ) -> None:
         """Raises `Stopped` if asked to stop in an outage, and `KafkaUnavailable`."""
         while not stop.requested:
-            self.health.beat()
-            self.history.probe_if_due()
-            if self.history.ledger:
-                self.consumer.resume()
-            pipeline = self.reloader.current()
-            self.metrics.use(pipeline)
+            self._health.beat()
+            self._history.probe_if_due()
+            if self._history.ledger:
+                consumer.resume()
+            if (pipeline := self._reloader.current()) is not self._pipeline:
+                consumer.put_back()  # it was cut for the former model's pace
+                self._use(pipeline)
+            consumer.max_records, consumer.max_bytes = self._limits
             try:
-                self.deliver_next(pipeline)
+                self.deliver_next(consumer, producer)
             except LedgerUnavailable as error:
                 # Polling for it again keeps us in the group however long the outage lasts.
-                self.consumer.put_back()
-                self.history.failed(error)
-            self._watch_kafka()
-            self._collect_garbage()
-            if until_caught_up and self.consumer.is_caught_up():
+                consumer.put_back()
+                self._history.failed(error)
+            self._watch(consumer)
+            if until_caught_up and consumer.is_caught_up():
                 return
 
-    def deliver_next(self, pipeline: Pipeline) -> None:
+    def deliver_next(self, consumer: GroupConsumer, producer: VerdictProducer) -> None:
         """The order of the commit. Nothing is in flight when this begins or returns."""
         # 1. Poll bytes.
-        if (batch := self.consumer.take()) is None:
+        if (batch := consumer.take()) is None:
             return
-        lap = self.metrics.stopwatch().lap
-
-        # 2. Parse moderators' decisions.
-        judge = Judge(batch, pipeline, self._parsers_for(pipeline))
-        ledger = self.history.ledger
-        if ledger is None and judge.decisions:
-            self.consumer.pause_decisions()  # of no use without Redis, and not to be lost
+        lap = self._metrics.stopwatch().lap
+        judge, ledger = Judge(batch, self._pipeline, self._parser), self._history.ledger
+        if ledger is None and judge.decision_rows:  # of no use without Redis, and not to be lost
+            consumer.pause(self._pipeline.config.kafka.decisions_topic)
             return
 
-        # 3. Apply them. Then, by chunks: parse, score, record and read history, decide, send.
-        chunks = []
-        try:
-            for verdicts, to_publish in judge.verdicts(ledger):
-                self.producer.send_verdicts(to_publish)
-                chunks.append(verdicts)
-        except LedgerUnavailable:
-            self.producer.settle(judge.origin)
-            raise
-        lap("publish", {"parse": judge.parsing_seconds}, *[chunk.timings for chunk in chunks])
+        # 2. Apply moderators' decisions. Then parse, score, record and read history, and decide.
+        judge.run(ledger)
+        lap("publish", {"parse": judge.parsing_seconds}, *[it.timings for it in judge.verdicts])
 
-        # 4. Flush, and check every future.
-        refused = self.producer.settle(judge.origin)
+        # 3. Send verdicts and review items, and wait until the broker has them.
+        producer.send_verdicts(judge)
 
-        # 5. Send dead letters, also for verdicts that the broker refused. Flush and check again.
-        self.producer.send_dead_letters(judge.dead_letters + refused)
-        self.producer.settle(judge.origin)
+        # 4. Send dead letters, also for verdicts that the broker refused, and wait again.
+        producer.send_dead_letters(list(judge.dead_letters.values()))
         lap("flush")
 
-        # 6. Commit.
-        self.consumer.commit(batch)
+        # 5. Commit.
+        consumer.commit(batch)
         lap("commit")
-        self._report(judge, chunks, refused)
+        self._report(judge)
 
-    def _parsers_for(self, pipeline: Pipeline) -> Parsers:
-        if self._parsers is None or self._parsers.config is not pipeline.config:
-            self._parsers = Parsers(pipeline.config)
-        return self._parsers
+    def _use(self, pipeline: Pipeline) -> None:
+        self._pipeline, self._parser = pipeline, Parser(pipeline.config)
+        self._limits = batch_limits(pipeline)
+        self._metrics.use(pipeline)
 
-    def _watch_kafka(self) -> None:
-        if cause := self.consumer.outage():
-            self.health.lost("kafka", cause)
-        elif self.consumer.joined:
-            self.health.found("kafka")
-            self.health.started = True
+    def _watch(self, consumer: GroupConsumer) -> None:
+        health, metrics = self._health, self._metrics
+        health.rebalancing = not consumer.joined
+        if cause := consumer.trouble():
+            health.lost("kafka", cause)
+        elif consumer.joined:
+            health.found("kafka")
+            health.started = True
+        while consumer.mishaps:
+            name, count = consumer.mishaps.popitem()
+            getattr(metrics, name).inc(count)
+        if (now := time.monotonic()) < self._chores_due:
+            return
+        self._chores_due = now + 1
+        gc.collect()  # it goes by the number of objects, and a few in a cycle can hold a batch
+        if consumer.joined:
+            ours = sorted(f"{topic}/{number}" for topic, number in consumer.partitions)
+            if ours != self._assignment:
+                self._assignment = ours
+                metrics.partitions.set(len(ours))
+                log.info("reading", partitions=ours)
+            for topic, lag in consumer.lags().items():
+                metrics.lag.labels(topic).set(lag)
 
-    def _collect_garbage(self) -> None:
-        """The collector goes by the number of objects, and a few in a cycle can hold a batch."""
-        if (now := time.monotonic()) >= self._collection_due:
-            self._collection_due = now + 1
-            gc.collect()
-
-    def _report(self, judge: Judge, chunks: list[Verdicts], refused: list[DeadLetter]) -> None:
-        metrics, letters = self.metrics, judge.dead_letters + refused
-        for verdicts in chunks:
+    def _report(self, judge: Judge) -> None:
+        metrics, letters = self._metrics, list(judge.dead_letters.values())
+        for verdicts in judge.verdicts:
             metrics.count(verdicts)
             if verdicts.degraded:
                 metrics.degraded.inc(len(verdicts))
         metrics.count_records(
-            verdict=judge.comment_count - len(refused),
-            decision=len(judge.decisions),
+            verdict=len(judge) - judge.decisions - len(letters) - judge.skipped.total(),
+            decision=judge.decisions,
             dead_letter=len(letters),
-            tombstone=judge.tombstones,
+            tombstone=judge.skipped["tombstone"],
         )
         for reason, count in Counter(letter.reason for letter in letters).items():
             metrics.dead_letters.labels(reason).inc(count)
@@ -172,3 +177,26 @@ class Loop:
             self._quiet_until = now + 1
             first = letters[0]
             log.warning("dead letters", count=len(letters), first=first.key, cause=first.detail)
+
+
+def batch_limits(pipeline: Pipeline) -> tuple[int, int]:
+    """How many records, and how many bytes, its slowest model scores in `_BATCH_SECONDS`.
+
+    So a stop and a rebalance wait for seconds at most, whether the comments are many or long.
+    """
+
+    def seconds_each(text: str, count: int) -> float:
+        return max(
+            min(timeit.repeat(partial(pipeline.score, comments), number=1, repeat=3)) / count
+            for community in [None]
+            for comments in [
+                [Comment("0", f"{n} {text}", community=community) for n in range(count)]
+            ]
+        )
+
+    long = _SENTENCE * 6
+    records = _BATCH_SECONDS / seconds_each(_SENTENCE, 16)
+    size = _BATCH_SECONDS / seconds_each(long, 4) * len(long)
+    return min(int(records) + 1, pipeline.config.kafka.batch_records), min(
+        int(size), MAX_BATCH_BYTES
+    )

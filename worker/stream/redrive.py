@@ -15,10 +15,11 @@ from kafka import OffsetAndMetadata, TopicPartition
 
 from models.progress import StageProgress
 from worker.history.redis.ledger import RedisLedger
+from worker.inputs import Parser
 from worker.messages.dead_letters import DeadLetter
 from worker.monitoring.health import Health
 from worker.pipeline import Pipeline
-from worker.stream.judging import Judge, Parsers
+from worker.stream.judging import Judge
 from worker.stream.kafka.clients import (
     explaining_errors,
     open_consumer,
@@ -26,7 +27,8 @@ from worker.stream.kafka.clients import (
     require_topics,
     stored_ranges,
 )
-from worker.stream.kafka.fetching import MAX_BATCH_BYTES, NO_TIMESTAMP, Batch, Records
+from worker.stream.kafka.fetching import MAX_BATCH_BYTES, Batch, Records
+from worker.stream.kafka.wire import NO_TIMESTAMP
 from worker.stream.producer import VerdictProducer
 from worker.stream.waiting import Backoff, Stop
 
@@ -79,7 +81,7 @@ class _Run:
     def __init__(self, pipeline: Pipeline, stack: ExitStack, stop: Stop) -> None:
         config = pipeline.config
         self.summary = Summary()
-        self._pipeline, self._parsers = pipeline, Parsers(config)
+        self._pipeline, self._parser = pipeline, Parser(config)
         self._ledger = stack.enter_context(closing(RedisLedger(config)))
         self._ledger.probe()
         self._originals = stack.enter_context(closing(open_consumer(config.kafka)))
@@ -91,12 +93,11 @@ class _Run:
         places: dict[str, int] = {}
         failures = []
         for batch in self._original_batches(records, places):
-            judge = Judge(batch, self._pipeline, self._parsers)
-            for judged in judge.verdicts(self._ledger):
-                self._producer.send_verdicts(judged.to_publish)
-            refused = self._producer.settle(judge.origin)
-            self.summary.mended += judge.comment_count + len(judge.decisions) - len(refused)
-            for letter in judge.dead_letters + refused:
+            judge = Judge(batch, self._pipeline, self._parser)
+            judge.run(self._ledger)
+            self._producer.send_verdicts(judge)
+            self.summary.mended += len(judge) - len(judge.dead_letters)
+            for letter in judge.dead_letters.values():
                 self.summary.still_dead[letter.reason] += 1
                 failures.append(places[letter.key])
         return min(failures, default=None)
@@ -113,11 +114,9 @@ class _Run:
                 self.summary.expired += 1
             else:
                 places[letter.key] = offset
-                timestamp = NO_TIMESTAMP if letter.timestamp is None else letter.timestamp
                 partition = TopicPartition(letter.topic, letter.partition)
-                record = Records([letter.offset], [timestamp], [original])
-                batch.records.setdefault(partition, Records()).extend(record)
-                size += len(original)
+                batch.records.setdefault(partition, Records()).extend(original)
+                size += sum(original.sizes)
             if size >= MAX_BATCH_BYTES:
                 yield batch
                 batch, size = Batch(), 0
@@ -130,16 +129,23 @@ class _Run:
             return None
         return letter if letter.topic in self._pipeline.config.kafka.input_topics else None
 
-    def _original(self, letter: DeadLetter) -> bytes | None:
+    def _original(self, letter: DeadLetter) -> Records | None:
         if not letter.truncated:
-            return letter.original
+            return Records(
+                offsets=[letter.offset],
+                timestamps=[NO_TIMESTAMP if letter.timestamp is None else letter.timestamp],
+                values=[letter.original],
+                keys=[letter.original_key],
+                headers=[letter.original_headers],
+                sizes=[letter.size],
+            )
         partition = TopicPartition(letter.topic, letter.partition)
         if letter.offset not in stored_ranges(self._originals, letter.topic).get(partition, ()):
             return None
         wanted = {partition: range(letter.offset, letter.offset + 1)}
         for batch in read_ranges(self._originals, wanted, 1):
-            for value in batch.records[partition].values:
+            for value in (records := batch.records[partition]).values:
                 # A topic that was made anew holds some other record at that offset.
                 if value and len(value) == letter.size and value.startswith(letter.original):
-                    return value
+                    return records
         return None

@@ -45,19 +45,21 @@ def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = 
         suppress(Stopped),
     ):
         history = HistoryLink(ledger, health, stop, wait=config.redis.on_outage == "wait")
+        loop = None
         while True:
             history.probe_if_due()
             try:
                 with (
-                    closing(GroupConsumer(config.kafka, metrics)) as consumer,
+                    closing(GroupConsumer(config.kafka)) as consumer,
                     closing(VerdictProducer(config.kafka, backoff)) as producer,
                 ):
-                    compile_apart()
-                    stop.check()
-                    warm_up(reloader.current())  # before the first poll joins the group
+                    if loop is None:  # before the first poll joins the group
+                        compile_apart()
+                        stop.check()
+                        warm_up(reloader.current())
+                        loop = Loop(history, reloader, metrics, health)
                     with _seldom_collecting():
-                        loop = Loop(consumer, producer, history, reloader, metrics, health)
-                        loop.run(stop, until_caught_up=until_caught_up)
+                        loop.run(consumer, producer, stop, until_caught_up)
                 break
             except KafkaUnavailable as error:
                 backoff.wait(error)

@@ -1,30 +1,35 @@
-"""Consumers and producers from the config, with safe defaults and errors that name their cause."""
+"""A consumer from the config, with safe defaults and errors that name their cause."""
 
 import logging
+import time
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from typing import Any
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import AuthorizationError, KafkaError, RetriableError
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
+from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.coordinator.consumer import ConsumerCoordinator
+from kafka.protocol.metadata import MetadataRequest
 
 from features.errors import FlaglineError
 from worker.config.kafka import KafkaConfig
-from worker.stream.kafka.connection import KafkaUnavailable, connect, outage, within
-from worker.stream.kafka.fetching import Batch, cut, keep_batches_whole, poll_batches
+from worker.stream.kafka.connection import (
+    ANSWER_SECONDS,
+    GRACE_SECONDS,
+    Connection,
+    KafkaUnavailable,
+    client_settings,
+)
+from worker.stream.kafka.fetching import Batch, Fetcher, cut, poll_batches
+from worker.stream.kafka.wire import NO_EPOCH
 
-_COMMON = {
-    "client_id": "flagline",
-    "bootstrap_timeout_ms": 10_000,
-    "reconnect_backoff_max_ms": 2000,
-    "allow_auto_create_topics": False,
-    "metrics_enabled": False,
-    "kafka_client": connect,
-}
-_CONSUMER = {
+_DEFAULTS = {
     "enable_auto_commit": False,
+    "isolation_level": "read_committed",
     # Raise where there is no offset to read from, rather than skip records in silence.
     "auto_offset_reset": "none",
     "fetch_max_bytes": 8 * 2**20,
@@ -34,71 +39,148 @@ _CONSUMER = {
     # A poll takes all that has arrived, so the next fetch asks for every partition. Otherwise a
     # fetch for the empty ones alone would hold up the rest for fetch_max_wait_ms.
     "max_poll_records": 2**31,
+    "kafka_client": lambda **settings: Connection(**settings).client,
 }
-_PRODUCER = {
-    "acks": "all",
-    # One refused record leaves the library's idempotent producer dead, and fails every other
-    # record with that one's error. Without it a retry can only repeat a record, in order.
-    "enable_idempotence": False,
-    "max_in_flight_requests_per_connection": 1,
-    "max_block_ms": 5000,
-    # Senders flush. Until they do, records gather into few requests.
-    "linger_ms": 1000,
-    "batch_size": 2**18,
+_ASSIGNORS = {
+    assignor.name: assignor
+    for assignor in (RangePartitionAssignor, RoundRobinPartitionAssignor, CooperativeStickyAssignor)
 }
 
 
-def open_consumer(config: KafkaConfig, group_id: str | None = None) -> Any:
-    """A connected KafkaConsumer that never commits by itself. Read it with `poll_batches`.
+class _Coordinator(ConsumerCoordinator):  # type: ignore[misc]
+    def need_rejoin(self) -> bool:
+        """The library abandons a join that began for new partitions if a poll ends during it."""
+        return bool(self.rejoining or super().need_rejoin())
+
+    def refresh_committed_offsets_if_needed(self, timeout_ms: float | None = None) -> bool:
+        """The library drops a commit's leader epoch, by which a broker tells where logs differ."""
+        missing = self._subscription.missing_fetch_positions()
+        try:
+            commits = self.fetch_committed_offsets(missing, timeout_ms)
+        except errors.KafkaTimeoutError:
+            return False
+        for partition, commit in commits.items():
+            self._subscription.seek(partition, commit)
+        return True
+
+
+class Consumer(KafkaConsumer):  # type: ignore[misc]
+    """Never commits by itself. Its polls give `RecordBatch`es, and its look-ups never hang."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._fetcher.__class__, self._coordinator.__class__ = Fetcher, _Coordinator
+        self.fetcher: Fetcher = self._fetcher
+        self.connection: Connection = self._manager
+
+    def seek(self, partition: Any, offset: int, leader_epoch: int = NO_EPOCH) -> None:
+        self._subscription.seek(partition, OffsetAndMetadata(offset, "", leader_epoch))
+
+    def positions(self) -> dict[Any, Any]:
+        """The OffsetAndMetadata that each partition is fetched from, where it is known."""
+        return dict(self._subscription.all_consumed_offsets())
+
+    def partitions_for_topic(self, topic: str) -> set[int]:
+        [found] = _describe(self.connection, [topic])
+        return {partition.partition_index for partition in found.partitions}
+
+    def beginning_offsets(self, partitions: Collection[Any]) -> dict[Any, int]:
+        return self._look_up(super().beginning_offsets, partitions)
+
+    def end_offsets(self, partitions: Collection[Any]) -> dict[Any, int]:
+        return self._look_up(super().end_offsets, partitions)
+
+    def offsets_for_times(self, timestamps: Mapping[Any, int]) -> dict[Any, Any]:
+        return self._look_up(super().offsets_for_times, timestamps)
+
+    def fault_among(self, partitions: Iterable[Any]) -> str | None:
+        return next(filter(None, map(self.connection.fault_of, partitions)), None)
+
+    def close(self) -> None:
+        """Leave the group if the broker is there to be told."""
+        with suppress(errors.KafkaError):
+            super().close(autocommit=False, timeout_ms=3000)
+
+    def _look_up(self, ask: Callable[..., Any], partitions: Collection[Any]) -> dict[Any, Any]:
+        """The library skips a partition that has no leader, and then fails or gives no offset."""
+        deadline, cause = time.monotonic() + 3 * GRACE_SECONDS, None
+        while time.monotonic() < deadline:
+            self.connection.refresh({partition.topic for partition in partitions})
+            try:
+                found = dict(ask(partitions, timeout_ms=1000 * ANSWER_SECONDS / 2))
+            except (KeyError, errors.RetriableError) as error:
+                cause = self.fault_among(partitions) or f"Kafka gives no offsets ({error})"
+            else:
+                if not (cause := self.fault_among(partitions)):
+                    return found
+            time.sleep(0.2)
+        raise KafkaUnavailable(self.connection.outage() or cause)
+
+
+def open_consumer(config: KafkaConfig, group_id: str | None = None, *, member: bool = False) -> Any:
+    """A connected `Consumer`. Only a `member` may subscribe; any other reads a group's offsets.
 
     Raises `KafkaUnavailable` if no server answers, and `FlaglineError` for a wrong setting.
     """
-    settings: dict[str, Any] = _CONSUMER | {"group_id": group_id} | config.client | config.consumer
-    if settings.get("api_version", (0, 11)) >= (0, 11):  # the first with transactions
-        settings.setdefault("isolation_level", "read_committed")
-    consumer = _open(KafkaConsumer, config, settings)
-    keep_batches_whole(consumer)
-    return consumer
+    settings = client_settings(config, _DEFAULTS | config.client | config.consumer)
+    if name := settings.get("partition_assignment_strategy"):
+        settings["partition_assignment_strategy"] = [_ASSIGNORS[name]]
+    if not member:
+        settings.pop("group_instance_id", None)
+    # [kafka.client] may hold settings that only a producer knows.
+    known = {key: value for key, value in settings.items() if key in Consumer.DEFAULT_CONFIG}
+    try:
+        return Consumer(group_id=group_id, **known)
+    except (errors.KafkaError, ValueError) as error:
+        raise FlaglineError(
+            f"kafka-python refuses its settings ({error}); see [kafka.client] and [kafka.consumer]"
+        ) from None
 
 
 def open_producer(config: KafkaConfig) -> Any:
-    """A connected KafkaProducer: send, flush, then check every future. Raises as above."""
-    return _open(KafkaProducer, config, _PRODUCER | config.client | config.producer)
-
-
-def close_consumer(consumer: Any) -> None:
-    """Leave the group if the broker is there to be told."""
-    with suppress(KafkaError):
-        consumer.close(autocommit=False, timeout_ms=3000)
+    """Until `serve` uses `Producer`."""
+    own = {"enable_idempotence": False, "max_block_ms": 5000} | config.client | config.producer
+    settings = client_settings(config, own | {"kafka_client": _DEFAULTS["kafka_client"]})
+    return KafkaProducer(**{k: v for k, v in settings.items() if k in KafkaProducer.DEFAULT_CONFIG})
 
 
 def close_producer(producer: Any) -> None:
-    """Close at once. What has not been acknowledged is dropped, where `close` alone would raise."""
+    """Until `serve` uses `Producer`."""
     producer._sender.force_close()
-    with suppress(KafkaError):
+    with suppress(errors.KafkaError):
         producer.close(timeout=2)
 
 
-def require_topics(consumer: Any, topics: Mapping[str, str]) -> None:
-    """Raise `FlaglineError` for any missing topic. `topics` maps config keys to their values."""
-    try:
-        existing = within(consumer.config["request_timeout_ms"] / 1000, consumer.topics)
-    except RetriableError as error:
-        raise KafkaUnavailable(f"Kafka did not list its topics ({error})") from None
+def close_consumer(consumer: Any) -> None:
+    """Until `replay` calls `close`."""
+    consumer.close()
+
+
+def require_topics(consumer: Consumer, topics: Mapping[str, str]) -> dict[str, Any]:
+    """Each topic's metadata, or `FlaglineError`. `topics` maps config keys to their values."""
+    described = {topic.name: topic for topic in _describe(consumer.connection, topics.values())}
     problems = []
     for key, topic in topics.items():
-        if topic not in existing:
-            guesses = get_close_matches(topic, existing - set(topics.values()), n=1, cutoff=0.8)
+        error = errors.for_code(described[topic].error_code)
+        if error is errors.TopicAuthorizationFailedError:
+            problems.append(
+                f"this user may not see the topic {topic}; grant the ACLs that "
+                f"docs/operations.md lists, or change kafka.{key}"
+            )
+        elif error in (errors.UnknownTopicOrPartitionError, errors.InvalidTopicError):
+            others = {it.name for it in _describe(consumer.connection, None)} - described.keys()
+            guesses = get_close_matches(topic, others, n=1, cutoff=0.8)
             hint = f" (did you mean {guesses[0]}?)" if guesses else ""
             problems.append(
-                f"the topic {topic} does not exist, or this user may not see it{hint}; create it "
+                f"the topic {topic} does not exist{hint}; create it "
                 f"(kafka-topics.sh --create --topic {topic}) or change kafka.{key}"
             )
     if problems:
         raise FlaglineError("\n".join(problems))
+    return described
 
 
-def partitions_of(consumer: Any, topics: Iterable[str]) -> list[Any]:
+def partitions_of(consumer: Consumer, topics: Iterable[str]) -> list[Any]:
     """The TopicPartitions of topics that exist."""
     return [
         TopicPartition(topic, number)
@@ -107,21 +189,33 @@ def partitions_of(consumer: Any, topics: Iterable[str]) -> list[Any]:
     ]
 
 
-def quieten_library(level: str) -> None:
-    """kafka-python logs several errors for each retry. The worker names an outage once instead."""
-    logging.getLogger("kafka").setLevel(logging.WARNING if level == "debug" else logging.CRITICAL)
+def stored_ranges(consumer: Consumer, topic: str) -> dict[Any, range]:
+    """The offsets that each TopicPartition holds now."""
+    partitions = partitions_of(consumer, [topic])
+    starts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
+    return {partition: range(starts[partition], ends[partition]) for partition in partitions}
 
 
-def _open(kind: Any, config: KafkaConfig, settings: Mapping[str, Any]) -> Any:
-    # [kafka.client] may hold settings that only the other kind of client knows.
-    known = {key: value for key, value in settings.items() if key in kind.DEFAULT_CONFIG}
-    try:
-        return kind(bootstrap_servers=list(config.bootstrap_servers), **(_COMMON | known))
-    except (KafkaError, ValueError, RuntimeError) as error:
-        raise FlaglineError(
-            f"kafka-python refuses its settings ({error}); "
-            "see [kafka.client], [kafka.consumer] and [kafka.producer]"
-        ) from None
+def read_ranges(consumer: Consumer, ranges: Mapping[Any, range], limit: int) -> Iterator[Batch]:
+    """The records in each TopicPartition's range, `limit` at a time. Takes over the consumer."""
+    ends = {partition: span.stop for partition, span in ranges.items() if span}
+    consumer.assign(list(ends))
+    consumer.resume(*ends)
+    for partition in ends:
+        consumer.seek(partition, ranges[partition].start)
+    moved_at = time.monotonic()
+    while ends:
+        if fetched := poll_batches(consumer, 500):
+            yield from (_trimmed(batch, ends) for batch in cut(fetched, limit))
+            moved_at = time.monotonic()
+        elif time.monotonic() > moved_at + ANSWER_SECONDS and (
+            cause := consumer.connection.outage() or consumer.fault_among(ends)
+        ):
+            raise KafkaUnavailable(cause)
+        for partition, batches in fetched.items():
+            if batches[-1].next_offset >= ends[partition]:
+                del ends[partition]
+                consumer.pause(partition)
 
 
 @contextmanager
@@ -129,37 +223,25 @@ def explaining_errors() -> Iterator[None]:
     """For a command that reads once, and so reports a Kafka error instead of waiting."""
     try:
         yield
-    except AuthorizationError as error:
+    except errors.AuthorizationError as error:
         raise FlaglineError(
             f"Kafka refuses this user ({error}); grant the ACLs that docs/operations.md lists"
         ) from None
-    except KafkaError as error:
+    except errors.KafkaError as error:
         raise KafkaUnavailable(f"cannot read from Kafka ({error}); try again") from None
 
 
-def stored_ranges(consumer: Any, topic: str) -> dict[Any, range]:
-    """The offsets that each TopicPartition holds now."""
-    partitions = partitions_of(consumer, [topic])
-    starts, ends = consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
-    return {partition: range(starts[partition], ends[partition]) for partition in partitions}
+def quieten_library(level: str) -> None:
+    """kafka-python logs several errors for each retry. The worker names an outage once instead."""
+    logging.getLogger("kafka").setLevel(logging.WARNING if level == "debug" else logging.CRITICAL)
 
 
-def read_ranges(consumer: Any, ranges: Mapping[Any, range], max_records: int) -> Iterator[Batch]:
-    """The records in each TopicPartition's range, and no others. Takes over the consumer."""
-    ends = {partition: span.stop for partition, span in ranges.items() if span}
-    consumer.assign(list(ends))
-    consumer.resume(*ends)
-    for partition in ends:
-        consumer.seek(partition, ranges[partition].start)
-    while ends:
-        if not (fetched := poll_batches(consumer, 500)) and (cause := outage(consumer)):
-            raise KafkaUnavailable(cause)
-        for batch in cut(fetched, max_records):
-            yield _trimmed(batch, ends)
-        for partition, batches in fetched.items():
-            if batches[-1].next_offset >= ends[partition]:
-                del ends[partition]
-                consumer.pause(partition)
+def _describe(connection: Connection, topics: Iterable[str] | None) -> list[Any]:
+    named = topics and [MetadataRequest.MetadataRequestTopic(name=topic) for topic in topics]
+    request = MetadataRequest(
+        topics=named, allow_auto_topic_creation=False, include_topic_authorized_operations=True
+    )
+    return list(connection.ask(request).topics)
 
 
 def _trimmed(batch: Batch, ends: Mapping[Any, int]) -> Batch:

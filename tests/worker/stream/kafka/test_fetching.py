@@ -1,103 +1,42 @@
-"""Our reader of record batches against kafka-python's own, and the cutting into batches."""
+"""Cutting what was fetched into batches, and the pace of fetching."""
 
-from contextlib import suppress
+from contextlib import closing
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kafka.errors import CorruptRecordError
-from kafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
-from kafka.record.memory_records import MemoryRecords, MemoryRecordsBuilder
 
-from worker.stream.kafka.fetching import MAX_BATCH_BYTES, NO_TIMESTAMP, RecordBatch, Records, cut
-
-# Lengths and deltas on both sides of each size of varint.
-blobs = st.none() | st.sampled_from([0, 1, 63, 64, 65, 8191, 8192, 1_100_000]).map(b"x".__mul__)
-rows = st.tuples(
-    st.sampled_from([0, 0, 0, 62, 10_000]),
-    st.integers(1, 2**62) | st.integers(1, 200),
-    blobs | st.binary(),
-    blobs | st.binary(),
-    st.lists(st.tuples(st.text(max_size=3), st.none() | st.binary()), max_size=2),
-)
-
-
-def encode(rows, magic=2, codec=0):
-    builder = MemoryRecordsBuilder(magic, codec, batch_size=2**30)
-    for gap, timestamp, key, value, headers in rows:
-        builder.skip(gap)
-        builder.append(timestamp, key, value, headers if magic == 2 else [])
-    builder.close()
-    return bytes(builder.buffer())
+from tests.fixtures.kafka import kafka_section
+from tests.worker.stream.kafka.test_wire import encode, stored
+from worker.config.kafka import KafkaConfig
+from worker.stream.kafka.clients import open_consumer, partitions_of
+from worker.stream.kafka.fetching import MAX_BATCH_BYTES, RecordBatch, cut, poll_batches
 
 
 def batch_of(values, first=0):
     data = encode([(first * (not n), 1, None, value, []) for n, value in enumerate(values)])
-    return RecordBatch(first, first + len(values), DefaultRecordBatch(data))
+    return stored(data, first, first + len(values))
 
 
 @given(
-    st.lists(rows, min_size=1, max_size=6),
-    st.sampled_from([(2, 0), (2, 1), (2, 2), (2, 3), (2, 4), (1, 0), (0, 0), (0, 1)]),
-    st.integers(0, 3),
+    st.lists(st.lists(st.integers(0, 9), min_size=1), min_size=1, max_size=3),
+    st.integers(1, 12),
+    st.integers(1, 200),
 )
-def test_reads_what_the_library_reads(rows, form, start):
-    data = encode(rows, *form)
-    theirs = [record for batch in MemoryRecords(data) for record in batch if record.offset >= start]
-    ours = Records()
-    for batch in MemoryRecords(data):
-        ours.extend(RecordBatch(start, 0, batch).decode())
-    assert ours.offsets == [record.offset for record in theirs]
-    assert ours.values == [record.value for record in theirs]
-    assert ours.timestamps == [record.timestamp or NO_TIMESTAMP for record in theirs]
-
-
-def test_the_brokers_time_replaces_the_producers():
-    data = bytearray(encode([(0, 5, None, b"a", []), (0, 9, None, b"b", [])]))
-    data[DefaultRecordBatchBuilder.ATTRIBUTES_OFFSET + 1] |= DefaultRecordBatch.TIMESTAMP_TYPE_MASK
-    assert RecordBatch(0, 2, DefaultRecordBatch(data)).decode().timestamps == [9, 9]
-
-
-def test_a_record_without_a_time_gets_the_time_of_arrival():
-    records = Records([0, 1], [1500, NO_TIMESTAMP], [b"", b""])
-    assert records.times(now=77.0) == [1.5, 77.0]
-
-
-@pytest.mark.parametrize("damage", [lambda data: data[:-40], lambda data: data + b"\0"])
-def test_a_damaged_batch_is_an_error(damage):
-    data = damage(encode([(0, 1, None, b"x" * 30, [])] * 3))
-    with pytest.raises(CorruptRecordError):
-        RecordBatch(0, 3, DefaultRecordBatch(data)).decode()
-
-
-@given(st.lists(st.tuples(st.integers(57, 150), st.integers(0, 255)), min_size=1, max_size=12))
-def test_no_damage_makes_the_compiled_reader_leave_the_batch(changes):
-    data = bytearray(encode([(0, 1, b"key", b"x" * 20, [])] * 3))
-    for at, byte in changes:
-        data[at % len(data)] = byte
-    with suppress(CorruptRecordError):
-        records = RecordBatch(0, 3, DefaultRecordBatch(data)).decode()
-        assert sum(len(value or b"") for value in records.values) < len(data)
-
-
-@given(
-    st.lists(st.lists(st.integers(0, 9), min_size=1), min_size=1, max_size=3), st.integers(1, 12)
-)
-def test_batches_hold_each_record_once_and_never_commit_ahead(partitions, limit):
+def test_batches_hold_each_record_once_and_never_commit_ahead(partitions, limit, max_bytes):
     fetched, ends = {}, {}
     for partition, sizes in enumerate(partitions):
         fetched[partition], at = [], 0
         for size in sizes:  # a size of zero stands for a transaction's marker
             values = [b"%d" % offset for offset in range(at, at + size)]
-            fetched[partition].append(
-                batch_of(values, at) if size else RecordBatch(at, at + 1, None)
-            )
+            fetched[partition].append(batch_of(values, at) if size else RecordBatch(at, at + 1, []))
             at += size or 1
         ends[partition] = at
 
     seen, committed = {partition: [] for partition in fetched}, dict.fromkeys(fetched, 0)
-    for batch in cut(fetched, limit):
-        assert sum(map(len, batch.records.values())) <= limit
+    for batch in cut(fetched, limit, max_bytes):
+        sizes = [size for records in batch.records.values() for size in records.sizes]
+        assert len(sizes) <= limit
+        assert sum(sizes[:-1]) < max_bytes
         for partition, records in batch.records.items():
             assert records.values == [b"%d" % offset for offset in records.offsets]
             assert all(committed[partition] <= at for at in records.offsets)
@@ -110,5 +49,49 @@ def test_batches_hold_each_record_once_and_never_commit_ahead(partitions, limit)
 
 def test_long_records_make_short_batches():
     long = b"x" * (MAX_BATCH_BYTES // 4)
-    batches = cut({0: [batch_of([long], offset) for offset in range(10)]}, 5000)
+    batches = cut({0: [batch_of([long] * 10)]}, 5000)
     assert [len(batch.records[0]) for batch in batches] == [4, 4, 2]
+
+
+def test_a_quiet_topic_is_asked_seldom(broker, monkeypatch):
+    """noida-db answers an empty fetch at once, and the library alone asks 500 times a second."""
+    config = KafkaConfig(**kafka_section(broker))
+    with closing(open_consumer(config)) as consumer:
+        consumer.assign(partitions_of(consumer, [config.comments_topic]))
+        consumer.seek_to_end()
+        poll_batches(consumer, 1000)
+        answers = []
+        monkeypatch.setattr(consumer.connection, "_note_answer", lambda *_: answers.append(1))
+        assert poll_batches(consumer, 1000) == {}
+    assert 0 < len(answers) < 15
+
+
+def test_null_for_no_records_is_no_error(broker, monkeypatch):
+    config = KafkaConfig(**kafka_section(broker))
+    nulls = []
+
+    def answer_with_null(_node, response):
+        for topic in getattr(response, "responses", []):
+            for partition in topic.partitions:
+                partition.records = partition.records or nulls.append(partition)
+
+    with closing(open_consumer(config)) as consumer:
+        consumer.assign(partitions_of(consumer, [config.comments_topic]))
+        consumer.seek_to_beginning()
+        monkeypatch.setattr(consumer.connection, "_note_answer", answer_with_null)
+        while not nulls:
+            assert poll_batches(consumer, 100) == {}
+
+
+def test_without_a_fetch_session_no_partition_starves(real_broker):
+    settings = {"enable_incremental_fetch_sessions": False, "fetch_max_bytes": 2000}
+    config = KafkaConfig(**kafka_section(real_broker, partitions=3, consumer=settings))
+    real_broker.send(config.comments_topic, [b"x" * 1500] * 60, batch_size=2000)
+    with closing(open_consumer(config)) as consumer:
+        consumer.assign(partitions := partitions_of(consumer, [config.comments_topic]))
+        for partition in partitions:
+            consumer.seek(partition, 0)
+        served = []
+        while len(served) < 6:
+            served += poll_batches(consumer, 500)
+    assert set(served) == set(partitions)
