@@ -72,10 +72,9 @@ def fetch_jars(*artifacts: str) -> Path:
     return folder
 
 
-def java_command(jars: Path, main: str, *arguments: object, fast: bool = False) -> list[str]:
-    """A small JVM that starts quickly. A `fast` one optimises its code, for benchmarks."""
-    options = ["-Xmx384m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
-    options += _QUICK_START[:1] if fast else _QUICK_START
+def java_command(jars: Path, main: str, *arguments: object) -> list[str]:
+    """A small JVM that starts quickly."""
+    options = ["-Xmx384m", *_QUICK_START, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
     return ["java", *options, "-cp", f"{jars}/*", main, *map(str, arguments)]
 
 
@@ -83,6 +82,10 @@ def write_properties(path: Path, properties: Mapping[str, object]) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
     return path
+
+
+def _listeners(ports: Mapping[str, int]) -> str:
+    return ",".join(f"{name}://{HOST}:{port}" for name, port in ports.items())
 
 
 def _folder_of(artifacts: tuple[str, ...]) -> Path:
@@ -93,6 +96,7 @@ class ApacheKafka(Broker):
     """`nodes` can be stopped, killed, frozen and started again. A node's id is its index.
 
     Each has a plaintext listener, and one for each name in `listeners`, with that protocol.
+    `advertised` gives a listener another port to advertise than its own.
     """
 
     def __init__(
@@ -102,7 +106,7 @@ class ApacheKafka(Broker):
         *,
         listeners: Mapping[str, str] | None = None,
         properties: Mapping[str, object] | None = None,
-        fast: bool = False,
+        advertised: Mapping[str, int] | None = None,
     ) -> None:
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self.ports = {name: [free_port() for _ in range(nodes)] for name in protocols}
@@ -121,13 +125,14 @@ class ApacheKafka(Broker):
         jars, cluster_id = fetch_jars(*BROKER), f"id{uuid.uuid4().hex[:19]}A"
         self.nodes = []
         for node in range(nodes):
-            own = [f"{name}://{HOST}:{ports[node]}" for name, ports in self.ports.items()]
-            settings = shared | {"node.id": node, "listeners": ",".join(own)}
+            own = {name: ports[node] for name, ports in self.ports.items()}
+            settings = shared | {"node.id": node, "listeners": _listeners(own)}
+            settings["advertised.listeners"] = _listeners({**own, **(advertised or {})})
             path = write_properties(folder / f"node{node}" / "server.properties", settings)
             storage = ["format", "--cluster-id", cluster_id, "--config", path]
             command = java_command(jars, "kafka.tools.StorageTool", *storage)
             subprocess.run(command, cwd=path.parent, check=True, stdout=subprocess.DEVNULL)
-            command = java_command(jars, "kafka.Kafka", path, fast=fast)
+            command = java_command(jars, "kafka.Kafka", path)
             # A node opens its other ports only once a majority of the controllers is up.
             self.nodes.append(Server(command, self.ports["CONTROLLER"][node], path.parent))
 

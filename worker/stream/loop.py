@@ -168,8 +168,14 @@ class Loop:
             verdict=len(judge) - judge.decisions - len(letters) - judge.skipped.total(),
             decision=judge.decisions,
             dead_letter=len(letters),
-            tombstone=judge.skipped["tombstone"],
+            tombstone=judge.skipped.pop("tombstone", 0),
+            skipped=judge.skipped.total(),
         )
+        for reason, count in judge.skipped.items():
+            metrics.skipped.labels(reason).inc(count)
+        while self._parser.dropped:
+            name, count = self._parser.dropped.popitem()
+            metrics.dropped_fields.labels(name).inc(count)
         for reason, count in Counter(letter.reason for letter in letters).items():
             metrics.dead_letters.labels(reason).inc(count)
         # One line a second at most, however many bad records come.

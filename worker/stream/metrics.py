@@ -6,18 +6,14 @@ from functools import partial
 from itertools import chain
 from time import perf_counter
 
-from prometheus_client import (
-    Counter,
-    Gauge,
-    Histogram,
-)
+from prometheus_client import Counter, Gauge, Histogram
 
 from worker.inputs.events import REASONS
 from worker.monitoring.health import SERVERS, Health
 from worker.monitoring.metrics import Metrics
 from worker.reload import Reloader
 
-OUTCOMES = ("verdict", "decision", "dead_letter", "tombstone")
+OUTCOMES = ("verdict", "decision", "dead_letter", "tombstone", "skipped")
 STAGES = ("parse", "score", "history", "decide", "publish", "flush", "commit")
 # A row is a file's, so no record on a topic has that fault.
 DEAD_LETTER_REASONS = (*sorted({*REASONS} - {"invalid_row"}), "verdict_refused", "scoring_failed")
@@ -51,6 +47,11 @@ class WorkerMetrics(Metrics):
         self.dead_letters = self._counter(
             "dead_letters", "Dead letters sent.", "reason", DEAD_LETTER_REASONS
         )
+        self.skipped = self._counter("skipped_records", "Records that are no comments.", "reason")
+        self.dropped_fields = self._counter(
+            "dropped_fields", "Unreadable optional fields.", "field"
+        )
+        self.history_losses = self._counter("history_losses", "Times that Redis was found emptied.")
         self.degraded = self._counter("degraded_verdicts", "Verdicts given without history.")
         self.commit_failures = self._counter("commit_failures", "Commits refused or timed out.")
         self.offset_resets = self._counter("offset_resets", "Offsets that Kafka no longer had.")
