@@ -5,10 +5,13 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DATA FILE
 NEEDS_DATA = "$${DATA:?set DATA to the folder of labelled data}"
 
-.PHONY: demo test lint faults soak bench model figures results lock
+.PHONY: demo desk test lint faults soak bench model figures results lock
 
 demo: .venv/with-demo  ## comments through Kafka, the model and Redis; FILE=... for your own
 	@$(BIN)/python -m examples.demo $${FILE:+"$$FILE"}
+
+desk: .venv/with-demo  ## the moderators' desk on the demo's stack; FILE=... for your own comments
+	@$(BIN)/python -m examples.desk $${FILE:+"$$FILE"}
 
 test: lint  ## lint, types and tests; with DATA=... also the quality tests
 	@# Compile the kernel once, before the test processes each would.
