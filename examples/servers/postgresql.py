@@ -47,12 +47,12 @@ class PostgresServer(Server):
 
     def start(self) -> None:
         super().start()
-        is_ready = [self.programs / "pg_isready", "--quiet", "--dbname", self.url]
+        is_ready = [str(self.programs / "pg_isready"), "--quiet", "--dbname", self.url]
         wait_for(lambda: subprocess.call(is_ready) == 0, "PostgreSQL to accept connections")
 
     def execute(self, sql: str) -> str:
         """Run each statement in its own transaction. Returns the rows as `psql` prints them."""
-        psql = [self.programs / "psql", "-qAtX", "--set=ON_ERROR_STOP=1", self.url]
+        psql = [str(self.programs / "psql"), "-qAtX", "--set=ON_ERROR_STOP=1", self.url]
         return subprocess.check_output(psql, input=sql, text=True)
 
     def kill(self) -> None:

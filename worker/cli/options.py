@@ -47,7 +47,7 @@ def file_options(
     config: "Config | None" = None,
 ) -> "FileOptions":
     """How to read data files: the command line's choices, then the config's field mapping."""
+    from worker.config import Config
     from worker.inputs import FileOptions
 
-    fields = config.input.fields.moved() if config else {}
-    return FileOptions(text_column, label_column, encoding, date_order, fields)
+    return FileOptions(text_column, label_column, encoding, date_order, config or Config())

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from worker.messages.comments import Comment
+from worker.inputs.events import Comment
 from worker.messages.verdicts import Verdict
 from worker.monitoring.metrics import Metrics
 from worker.pipeline import Pipeline

@@ -9,7 +9,7 @@ import msgspec
 from worker.http import score
 from worker.http.perspective.discovery import METHODS, method_path
 from worker.http.replies import ErrorBody
-from worker.messages.comments import MAX_ID_CHARS, MAX_TEXT_CHARS, MAX_VERSION
+from worker.inputs.events import MAX_ID_CHARS, MAX_TEXT_CHARS, MAX_VERSION
 from worker.messages.verdicts import Verdict
 from worker.monitoring.health import LIVE_PATH, METRICS_PATH, READY_PATH
 

@@ -7,28 +7,35 @@ from typing import cast
 
 import msgspec
 
-from worker.config.input import InputConfig
+from worker.config import Config
 from worker.http.judge import Judge
 from worker.http.replies import RefusalError
-from worker.inputs.comment import RejectedError
-from worker.inputs.decoding import decode_leniently
-from worker.messages.comments import Comment, Parser, Rejection
+from worker.inputs import Comment, Parser, Rejection
+from worker.inputs.events import RejectedError
+from worker.inputs.formats.json import decode_leniently
 from worker.messages.verdicts import Verdict
 
 PATH = "/v1/score"
 
-# `[input.fields]` describes the platform's topics. Requests use our names, as OpenAPI says.
-_PARSER = Parser(InputConfig())
+_PARSERS: list[tuple[Config, Parser]] = []
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 
 
 async def score(body: bytes, judge: Judge) -> Verdict | list[Verdict]:
     """Raises `RefusalError`; one bad comment refuses its whole array."""
-    max_batch = judge.pipeline().config.serve.max_batch
+    config = judge.pipeline().config
+    max_batch, parser = config.serve.max_batch, _parser(config)
     body = body.removeprefix(b"\xef\xbb\xbf").lstrip()
     if body.startswith(b"["):
-        return await judge.verdicts(_parse(_split(body, max_batch), "Comment {}"))
-    return (await judge.verdicts(_parse([body], "The comment")))[0]
+        return await judge.verdicts(_parse(parser, _split(body, max_batch), "Comment {}"))
+    return (await judge.verdicts(_parse(parser, [body], "The comment")))[0]
+
+
+def _parser(config: Config) -> Parser:
+    """`[input.fields]` describes the platform's topics. Requests use our names, as OpenAPI says."""
+    if not _PARSERS or _PARSERS[0][0] is not config:
+        _PARSERS[:] = [(config, Parser.flat(config))]
+    return _PARSERS[0][1]
 
 
 def _split(array: bytes, max_batch: int) -> list[bytes]:
@@ -56,12 +63,12 @@ def check_batch_size(size: int, limit: int) -> None:
         raise RefusalError(413, f"The batch is over the limit of {limit:,} (serve.max_batch)")
 
 
-def _parse(records: list[bytes], name: str) -> list[Comment]:
+def _parse(parser: Parser, records: list[bytes], name: str) -> list[Comment]:
     """A comment that is not posted yet has no id, so it gets its number, as a file's rows do."""
     comments = []
-    for number, parsed in enumerate(_PARSER.parse_batch(records, repeat(time.time()), 1), 1):
+    for number, parsed in enumerate(parser.comments(records, repeat(time.time()), first_row=1), 1):
         if isinstance(parsed, Rejection):
             detail = {"reason": parsed.reason, "comment": number}
             raise RefusalError(400, f"{name.format(number)} is not valid: {parsed.detail}", detail)
         comments.append(parsed)
-    return comments
+    return cast(list[Comment], comments)

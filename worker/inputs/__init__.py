@@ -8,9 +8,10 @@ from worker.inputs.events import (
     Rejection,
     Skipped,
 )
+from worker.inputs.files.chunks import BadRow
 from worker.inputs.files.columns import FileOptions
 from worker.inputs.files.examples import merge_repeats, read_examples
-from worker.inputs.files.reader import BadRow, read_comments
+from worker.inputs.files.reader import read_comments
 from worker.inputs.files.source import DataError
 from worker.inputs.parser import Parser
 from worker.inputs.times import parse_time

@@ -1,5 +1,7 @@
 """What a record can turn out to be, whichever way it came in, and the limits on it."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
@@ -14,10 +16,14 @@ MAX_ID_CHARS = 512
 MAX_VERSION = 2**53  # exact in Lua and JavaScript, and room for a timestamp
 MAX_SECONDS_AHEAD = 300
 RECORD_TOO_LARGE = f"the record is over the limit of {MAX_RECORD_BYTES:,} bytes"
+TOO_DEEP = f"the record is nested more than {MAX_DEPTH} levels deep"
 
 Reason = Literal[
     "invalid_utf8",
     "invalid_json",
+    "invalid_avro",
+    "invalid_protobuf",
+    "unknown_schema",
     "invalid_row",
     "missing_field",
     "wrong_type",
@@ -40,7 +46,8 @@ class Comment(Struct, gc=False):
     community: str | None = None
     created_at: float = 0.0
     """Epoch seconds, never negative."""
-    version: int | None = 1
+    version: int | None = None
+    """`None` where the record had none."""
     deleted: bool = False
     label: int | None = None
     """In a labelled file, 1 is toxic and 0 is not."""
@@ -114,5 +121,25 @@ class RegistryUnavailableError(FlaglineError):
     """A schema could not be fetched. The records are not at fault, so parse them again later."""
 
 
-Record = bytes | dict[str, Any] | Skipped | Rejection
+Record = bytes | dict[str, Any] | Comment | Skipped | Rejection
 """JSON or a decoded object, or the outcome if that is already known."""
+
+
+@dataclass(frozen=True)
+class Table(Sequence[Record]):
+    """Records that are held as columns of JSON's types, as the rows of a table are."""
+
+    columns: Mapping[str, list[Any]]
+    size: int
+    rejections: Mapping[int, Rejection]
+    """The rows that could not be read."""
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, row: int) -> Record:  # type: ignore[override]
+        if row >= self.size:
+            raise IndexError(row)
+        return self.rejections.get(row) or {
+            name: cells[row] for name, cells in self.columns.items()
+        }

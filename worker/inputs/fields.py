@@ -1,210 +1,275 @@
-"""A record's fields to a comment: the one definition of a valid comment."""
+"""A record's fields to a comment or a decision: the one definition of what is valid."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from datetime import UTC, datetime
-from itertools import count, repeat
-from operator import attrgetter
-from typing import Annotated, Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self, cast
 
-import msgspec
-from msgspec import DecodeError, Meta, Struct
-
+from features.markup import Markup
+from worker.config.input import InputConfig
+from worker.inputs.debezium import UNCHANGED
 from worker.inputs.events import (
-    MAX_ID_CHARS,
-    MAX_SECONDS_AHEAD,
-    MAX_TEXT_CHARS,
-    MAX_VERSION,
     Comment,
+    Decision,
     Record,
     RejectedError,
     Rejection,
     Skipped,
 )
-from worker.inputs.formats.json import SURELY_WITHIN_LIMITS, as_object, check_limits
-from worker.inputs.times import DateOrder, epoch_seconds, read_time
-from worker.inputs.values import read_flag, read_id, read_label, read_text, read_version
+from worker.inputs.formats.json import (
+    KeyPath,
+    as_object,
+    lookup,
+)
+from worker.inputs.shortcut import Shortcut
+from worker.inputs.times import DateOrder, plausible_time, read_deleted, read_time
+from worker.inputs.values import (
+    read_id,
+    read_label,
+    read_share,
+    read_text,
+    read_version,
+    spelled,
+    writable,
+)
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+TEXT_SEPARATOR = "\n\n"
 
-FieldPaths = Mapping[str, tuple[str, ...]]
-"""For each field, the keys that lead to it in a record."""
-
-_Id = Annotated[str, Meta(max_length=MAX_ID_CHARS)] | Annotated[int, Meta(ge=0, le=2**63 - 1)]
-
-
-class Usual(Struct, gc=False):
-    id: _Id = ""
-    text: Annotated[str, Meta(max_length=MAX_TEXT_CHARS)] | None = None
-    author_id: _Id | None = None
-    thread_id: _Id | None = None
-    community: _Id | None = None
-    created_at: datetime | float | None = None
-    version: Annotated[int, Meta(ge=0, le=MAX_VERSION)] = 1
-    deleted: bool = False
-    label: Annotated[int, Meta(ge=0, le=1)] | None = None
+Result = Comment | Skipped | Rejection
 
 
-FIELDS = Usual.__struct_fields__
-_LEAVES = {field.name: (field.type, field.default) for field in msgspec.structs.fields(Usual)}
+@dataclass(frozen=True)
+class Layout:
+    """Where the records of one topic or file keep things, and how to read them."""
+
+    paths: Mapping[str, KeyPath]
+    """For each field of a comment."""
+    texts: tuple[KeyPath, ...] = ()
+    """Takes the place of `paths["text"]` where there are several text fields."""
+    kept: Mapping[str, KeyPath] = field(default_factory=dict)
+    """What goes into `Comment.fields`, by its name there."""
+    only: Mapping[KeyPath, frozenset[str]] = field(default_factory=dict)
+    anonymous_authors: frozenset[str] = frozenset()
+    envelope: str | None = None
+    unchanged: str | None = UNCHANGED
+    """What stands in for a text that a change left as it was."""
+    date_order: DateOrder | None = None
+    markup: Markup | None = None
+
+    @classmethod
+    def of(cls, config: InputConfig, record_paths: Iterable[str] = ()) -> Self:
+        def split(path: str) -> KeyPath:
+            return tuple(path.split("."))
+
+        texts = config.fields.text
+        return cls(
+            paths={field: split(path) for field, path in config.fields.paths().items()},
+            texts=tuple(map(split, texts)) if len(texts) > 1 else (),
+            kept={path: split(path) for path in record_paths},
+            only={split(path): frozenset(map(spelled, ok)) for path, ok in config.only.items()},
+            anonymous_authors=frozenset(config.anonymous_authors),
+            envelope=config.envelope,
+        )
 
 
 class FieldReader:
-    """Never raises for bad input: a record that is not a comment gives a `Rejection`."""
+    """Reads the records of one layout. An optional field that cannot be read is left out."""
 
-    def __init__(
-        self, paths: FieldPaths, *, labelled: bool = False, date_order: DateOrder | None = None
-    ) -> None:
-        """With `labelled`, a record needs a label. Without, one that makes no sense is ignored."""
-        self.names = {field: ".".join(path) for field, path in paths.items()}
+    def __init__(self, layout: Layout, dropped: Counter[str] | None = None) -> None:
+        self.layout = layout
+        self.names = {field: ".".join(path) for field, path in layout.paths.items()}
         """What the records call each field."""
-        self._outer_keys = [path[0] for path in paths.values()]
-        self._inner_keys = [(field, key) for field, path in paths.items() for key in path[1:]]
-        self._labelled = labelled
-        self._date_order = date_order
-        self._decode_usual = None if labelled else _usual_decoder(paths)
+        self.dropped = Counter[str]() if dropped is None else dropped
+        self.why_dropped: dict[str, str] = {}
+        """For each field, what was wrong the first time."""
+        self._shortcut = None
+        if not layout.texts:
+            with suppress(ValueError):
+                self._shortcut = Shortcut(layout.paths, layout.anonymous_authors, layout.unchanged)
+        self._optional: dict[str, Callable[[str, Any], Any]] = {
+            "author_id": self._author,
+            "thread_id": read_id,
+            "community": read_id,
+            "created_at": partial(read_time, order=layout.date_order),
+            "version": read_version,
+            "deleted": read_deleted,
+        }
 
     def comments(
-        self, values: Iterable[Record], default_times: Iterable[float], first_row: int | None = None
-    ) -> list[Comment | Skipped | Rejection]:
-        """A result for each value. With `first_row`, one without an id gets its row number.
+        self, records: Sequence[Record], default_times: list[float], first_row: int | None = None
+    ) -> list[Result]:
+        """A result for each record. With `first_row`, one without an id gets its row number."""
 
-        This loop is a shortcut for records of the usual shape, written out for speed.
-        `convert` is the definition, and takes every other record.
-        """
-        decode = self._decode_usual
-        rows: Iterable[int | None] = repeat(None) if first_row is None else count(first_row)
-        results: list[Comment | Skipped | Rejection] = []
-        for value, default_time, row in zip(values, default_times, rows, strict=False):
-            usual = None
-            if decode and type(value) is bytes:
-                try:
-                    if len(value) > SURELY_WITHIN_LIMITS:
-                        check_limits(value)
-                    if not value.isascii():
-                        value.decode()  # the decoder does not check the fields that it skips
-                    usual = decode(value)
-                except (DecodeError, ValueError, RejectedError):
-                    pass
-            if (
-                usual is None
-                or (id_ := row if usual.id == "" else usual.id) is None
-                or usual.text is None
-                or usual.deleted
-            ):
-                results.append(self.convert(value, default_time, row))
-                continue
-            author, thread, community = usual.author_id, usual.thread_id, usual.community
-            when = usual.created_at
-            if when is None:
-                time = default_time
-            else:
-                if isinstance(when, datetime):
-                    time = (when - (_EPOCH if when.tzinfo else _NAIVE_EPOCH)).total_seconds()
-                else:
-                    time = epoch_seconds(when)
-                if not 0.0 <= time <= default_time:
-                    time = plausible_time(time, default_time)
-            results.append(
-                Comment(
-                    f"{id_}",
-                    usual.text,
-                    None if author is None else f"{author}" or None,
-                    None if thread is None else f"{thread}" or None,
-                    None if community is None else f"{community}" or None,
-                    time,
-                    usual.version,
-                    False,
-                    usual.label,
-                )
-            )
+        def by_definition(row: int) -> Result:
+            number = None if first_row is None else first_row + row
+            return self.comment(records[row], default_times[row], number)
+
+        if self._shortcut is None:
+            return list(map(by_definition, range(len(records))))
+        comments, unusual = self._shortcut.comments(records, default_times, first_row)
+        results = cast(list[Result], comments)
+        if self.layout.only or self.layout.kept or self.layout.markup:
+            for row in set(range(len(records))).difference(unusual):
+                results[row] = self._completed(comments[row], records[row])
+        for row in unusual:
+            results[row] = by_definition(row)
         return results
 
-    def convert(
-        self, record: Record, default_time: float, row: int | None = None
-    ) -> Comment | Skipped | Rejection:
-        if isinstance(record, Skipped):
+    def comment(self, record: Record, default_time: float, row: int | None = None) -> Result:
+        if not isinstance(record, bytes | dict):
             return record
         try:
             return self._comment(as_object(record), default_time, row)
         except RejectedError as error:
             return error.rejection
 
-    def values(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        """Each field's value in a record, or `None`."""
-        values = dict(zip(self.names, map(record.get, self._outer_keys), strict=False))
-        for field, key in self._inner_keys:
-            outer = values[field]
-            values[field] = outer.get(key) if isinstance(outer, dict) else None
-        return values
-
-    def _comment(self, record: Mapping[str, Any], default_time: float, row: int | None) -> Comment:
-        names, values = self.names, self.values(record)
-        id_ = read_id(names["id"], values["id"])
-        if id_ is None and row is None:
-            raise RejectedError("missing_field", f"{names['id']} is missing or empty")
-        deleted = read_flag(names["deleted"], values["deleted"])
-        time = read_time(names["created_at"], values["created_at"], self._date_order)
-        return Comment(
-            id_ or str(row),
-            "" if deleted else read_text(names["text"], values["text"]),
-            read_id(names["author_id"], values["author_id"]),
-            read_id(names["thread_id"], values["thread_id"]),
-            read_id(names["community"], values["community"]),
-            default_time if time is None else plausible_time(time, default_time),
-            read_version(names["version"], values["version"]),
-            deleted,
-            self._decision(names["label"], values["label"]),
+    def decision(self, record: dict[str, Any], default_time: float) -> Decision:
+        """Raises `RejectedError`."""
+        id_ = self._id(record, None)
+        if (label := self.read(read_label, "label", record)) is None:
+            raise RejectedError("missing_field", f"{self.names['label']} is missing")
+        values, _ = self.optional(record)
+        taken = {"sample", "ground", *self.names, *(path[0] for path in self.layout.paths.values())}
+        return Decision(
+            id_,
+            int(label >= 0.5),
+            text=None if values.pop("deleted") else self._text_if_any(record),
+            created_at=plausible_time(values.pop("created_at"), default_time),
+            sample=self._or_drop(read_share, "sample", record),
+            ground=self._or_drop(read_id, "ground", record),
+            scores={
+                key: None if value is None else float(value)
+                for key, value in record.items()
+                if key not in taken and (value is None or _is_share(value))
+            },
+            **values,
         )
 
-    def _decision(self, name: str, value: object) -> int | None:
-        try:
-            label = read_label(name, value)
-        except RejectedError:
-            if self._labelled:
-                raise
+    def read(self, reader: Callable[[str, object], Any], field: str, record: object) -> Any:
+        return reader(self.names[field], lookup(record, self.layout.paths[field]))
+
+    def optional(self, record: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
+        """The value of each optional field, or `None`, and the fields that could not be read."""
+        values, dropped = dict.fromkeys(self._optional), []
+        for name, reader in self._optional.items():
+            if (value := lookup(record, self.layout.paths[name])) is not None:
+                try:
+                    values[name] = reader(self.names[name], value)
+                except RejectedError as error:
+                    self._drop(name, error)
+                    dropped.append(name)
+        return values, tuple(dropped)
+
+    def text(self, record: dict[str, Any]) -> tuple[str, tuple[tuple[str, int], ...]]:
+        """The text, and where each field starts if there are several. Raises `RejectedError`."""
+        if not self.layout.texts:
+            return self.read(read_text, "text", record), ()
+        names = [".".join(path) for path in self.layout.texts]
+        values = [lookup(record, path) for path in self.layout.texts]
+        parts, starts, start = [], [], 0
+        for name, value in zip(names, values, strict=True):
+            if isinstance(value, str) and value and value != self.layout.unchanged:
+                parts.append(value)
+                starts.append((name, start))
+                start += len(value) + len(TEXT_SEPARATOR)
+        if not parts and self.layout.unchanged in filter(None, values):
+            return UNCHANGED, ()
+        found = TEXT_SEPARATOR.join(parts) if parts or "" in values else values[-1]
+        return read_text(" + ".join(names), found), tuple(starts)
+
+    def is_wanted(self, record: dict[str, Any], *, deleted: bool = False) -> bool:
+        """Does it pass `input.only`? A delete need not repeat the fields that are tested."""
+        for path, wanted in self.layout.only.items():
+            value = lookup(record, path)
+            if not (deleted if value is None else spelled(value) in wanted):
+                return False
+        return True
+
+    def kept(self, record: dict[str, Any]) -> dict[str, Any] | None:
+        if not self.layout.kept:
             return None
-        if label is None and self._labelled:
-            raise RejectedError("missing_field", f"{name} is missing")
+        return {
+            name: writable(value)
+            for name, path in self.layout.kept.items()
+            if (value := lookup(record, path)) is not None
+        }
+
+    def _comment(self, record: dict[str, Any], default_time: float, row: int | None) -> Result:
+        if not self.is_wanted(record, deleted=True):
+            return Skipped("filtered")
+        values, dropped = self.optional(record)
+        deleted = bool(values.pop("deleted"))
+        if not self.is_wanted(record, deleted=deleted):
+            return Skipped("filtered")
+        id_ = self._id(record, row)
+        text, text_fields = ("", ()) if deleted else self.text(record)
+        if text == self.layout.unchanged:
+            return Skipped("text_unchanged")
+        texts = (lookup(record, path) for path in self.layout.texts)
+        return Comment(
+            id_,
+            text,
+            created_at=plausible_time(values.pop("created_at"), default_time),
+            deleted=deleted,
+            label=self._label_if_any(record),
+            partial=not deleted and self.layout.unchanged in filter(None, texts),
+            text_fields=text_fields,
+            fields=self.kept(record),
+            dropped=dropped,
+            markup=self.layout.markup,
+            **values,
+        )
+
+    def _completed(self, comment: Comment, record: Record) -> Result:
+        """Adds what the shortcut does not read."""
+        try:
+            whole = as_object(record)
+        except RejectedError as error:
+            return error.rejection
+        comment.fields, comment.markup = self.kept(whole), self.layout.markup
+        return comment if self.is_wanted(whole) else Skipped("filtered")
+
+    def _id(self, record: dict[str, Any], row: int | None) -> str:
+        id_: str | None = self.read(read_id, "id", record)
+        if id_ is None and row is None:
+            raise RejectedError("missing_field", f"{self.names['id']} is missing or empty")
+        return id_ or str(row)
+
+    def _author(self, name: str, value: object) -> str | None:
+        author = read_id(name, value)
+        return None if author in self.layout.anonymous_authors else author
+
+    def _label_if_any(self, record: dict[str, Any]) -> int | None:
+        """On a comment, `label` may well mean something else, so a strange one is no fault."""
+        try:
+            label = self.read(read_label, "label", record)
+        except RejectedError:
+            return None
         return None if label is None else int(label >= 0.5)
 
+    def _text_if_any(self, record: dict[str, Any]) -> str | None:
+        try:
+            return self.text(record)[0]
+        except RejectedError as error:
+            if error.rejection.reason != "missing_field":
+                self._drop("text", error)
+            return None
 
-def plausible_time(time: float, default_time: float) -> float:
-    """One absurd timestamp must not be able to move a window of history."""
-    return float(min(max(time, 0), default_time + MAX_SECONDS_AHEAD))
+    def _or_drop(
+        self, reader: Callable[[str, object], Any], key: str, record: dict[str, Any]
+    ) -> Any:
+        try:
+            return reader(key, record.get(key))
+        except RejectedError as error:
+            self._drop(key, error)
+            return None
+
+    def _drop(self, field: str, error: RejectedError) -> None:
+        self.dropped[field] += 1
+        self.why_dropped.setdefault(field, error.rejection.detail)
 
 
-def _usual_decoder(paths: FieldPaths) -> Callable[[bytes], Usual] | None:
-    """A decoder that raises `ValueError` for any other record. `None` if the paths defeat it."""
-    paths = {field: paths[field] for field in FIELDS}
-    try:
-        shape, attributes = _shape(paths)
-    except ValueError:  # two fields under one key, or a key that needs escaping
-        return None
-    decode: Callable[[bytes], Any] = msgspec.json.Decoder(shape).decode
-    if all(len(path) == 1 for path in paths.values()):
-        return decode
-    pick = attrgetter(*(attributes[field] for field in FIELDS))
-    return lambda record: Usual(*pick(decode(record)))
-
-
-def _shape(paths: FieldPaths) -> tuple[type[Struct], dict[str, str]]:
-    """A struct that nests as the paths do, and the dotted attribute of each field in it."""
-    members: list[tuple[str, Any, Any]] = []
-    keys: dict[str, str] = {}
-    attributes: dict[str, str] = {}
-    nested: defaultdict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
-    for field, path in paths.items():
-        if len(path) > 1:
-            nested[path[0]][field] = path[1:]
-        else:
-            members.append((field, *_LEAVES[field]))
-            keys[field], attributes[field] = path[0], field
-    for number, (key, inner_paths) in enumerate(nested.items()):
-        name = f"object{number}"
-        inner, inner_attributes = _shape(inner_paths)
-        members.append((name, inner, msgspec.field(default_factory=inner)))
-        keys[name] = key
-        attributes |= {field: f"{name}.{rest}" for field, rest in inner_attributes.items()}
-    return msgspec.defstruct("Shape", members, rename=keys, gc=False), attributes
+def _is_share(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value <= 1

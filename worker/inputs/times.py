@@ -7,13 +7,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
-from worker.inputs.events import RejectedError
-from worker.inputs.values import is_missing, wrong_type
+from worker.inputs.events import MAX_SECONDS_AHEAD, RejectedError
+from worker.inputs.values import is_missing, read_flag, wrong_type
 
 DateOrder = Literal["dmy", "mdy"]
 
 MILLISECONDS_FROM = 1e11  # the year 5138 in seconds, 1973 in milliseconds
 _MAX_CHARS = 80
+_DELETION_TIMES = (1e8, 3e10)  # 1973 and 2920: tables write "never" as the year 1, 1970 or 9999
+_DATE = re.compile(r"\b20\d\d\b", re.ASCII)
 _SPREADSHEET_DAYS = (25_569, 73_051)  # 1970 and 2100, as spreadsheets count
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", re.ASCII)
 _COMPACT = re.compile(r"((?:19|20)\d{6})(?:(\d{6})Z?)?", re.ASCII)
@@ -36,7 +38,9 @@ def parse_time(text: str, order: DateOrder | None = None) -> float:
     elif _NUMBER.fullmatch(text):
         number = float(text.replace(",", "."))
         first, last = _SPREADSHEET_DAYS
-        return (number - first) * 86_400 if first <= number < last else epoch_seconds(number)
+        if first <= number < last:
+            return round((number - first) * 86_400, 3)
+        return epoch_seconds(number)
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
@@ -45,7 +49,17 @@ def parse_time(text: str, order: DateOrder | None = None) -> float:
 
 
 def epoch_seconds(number: float) -> float:
-    return number / 1000 if number >= MILLISECONDS_FROM else number
+    """From seconds, milliseconds, microseconds or nanoseconds, which the size tells apart."""
+    if number < MILLISECONDS_FROM:
+        return number
+    return number / (1e3 if number < 1e14 else 1e6 if number < 1e17 else 1e9)
+
+
+def plausible_time(time: float | None, default_time: float) -> float:
+    """One absurd timestamp must not be able to move a window of history."""
+    if time is None:
+        return default_time
+    return float(min(max(time, 0), default_time + MAX_SECONDS_AHEAD))
 
 
 def read_time(name: str, value: object, order: DateOrder | None) -> float | None:
@@ -61,8 +75,22 @@ def read_time(name: str, value: object, order: DateOrder | None) -> float | None
     except AmbiguousDateError:
         detail = "has day and month in an unknown order: use RFC 3339, or --date-order for a file"
     except ValueError:
-        detail = "is not a time: use RFC 3339, or epoch seconds or milliseconds"
+        detail = "is not a time: use RFC 3339 with an offset or Z, or a Unix time"
     raise RejectedError("invalid_value", f"{name} {detail}")
+
+
+def read_deleted(name: str, value: object) -> bool:
+    """True or false, or the time of the delete. Raises `RejectedError`."""
+    with suppress(RejectedError):
+        return read_flag(name, value)
+    try:
+        time = read_time(name, value, None) or 0
+    except RejectedError:
+        # Which zone or month it was does not matter here.
+        if isinstance(value, str) and len(value) <= _MAX_CHARS and _DATE.search(value):
+            return True
+        raise wrong_type(name, "true, false or a time", value) from None
+    return _DELETION_TIMES[0] < time < _DELETION_TIMES[1]
 
 
 def date_order_of(values: Iterable[object]) -> DateOrder | None:

@@ -10,7 +10,8 @@ from typing import Any
 from worker.inputs.events import MAX_ID_CHARS, MAX_TEXT_CHARS, MAX_VERSION, RejectedError
 
 SURROGATE = re.compile(r"[\ud800-\udfff]")
-NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "\\n"})
+_MYSQL_NO_TIME = ("0000-00-00", "0000-00-00 00:00:00")
+NO_VALUE = {"", "-", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "\\n", *_MYSQL_NO_TIME}
 """How a missing label, time, version or flag is written, in lower case."""
 
 # Spreadsheets write TRUE and FALSE in their own language.
@@ -41,6 +42,25 @@ def is_missing(value: object) -> bool:
     return value is None or (isinstance(value, str) and value.strip().lower() in NO_VALUE)
 
 
+def spelled(value: object) -> str:
+    """One form for what JSON, a table's cell and the config may each write in their own way."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = str(value)
+    return text.lower() if text in ("True", "False", "TRUE", "FALSE") else text
+
+
+def writable(value: Any) -> Any:
+    """The value, such that JSON in UTF-8 can hold it."""
+    if isinstance(value, str):
+        return value if value.isascii() else SURROGATE.sub("\ufffd", value)
+    if isinstance(value, list):
+        return list(map(writable, value))
+    if isinstance(value, dict):
+        return {writable(key): writable(inner) for key, inner in value.items()}
+    return value
+
+
 def read_text(name: str, value: object) -> str:
     if value is None:
         raise RejectedError("missing_field", f"{name} is missing")
@@ -50,7 +70,8 @@ def read_text(name: str, value: object) -> str:
         detail = f"{name} has {len(value):,} characters; the limit is {MAX_TEXT_CHARS:,}"
         raise RejectedError("too_large", detail)
     # Half an emoji is what JavaScript leaves when it cuts a string. It must not excuse the rest.
-    return value if value.isascii() else SURROGATE.sub("\ufffd", value)
+    text: str = writable(value)
+    return text
 
 
 def read_id(name: str, value: object) -> str | None:
@@ -72,9 +93,9 @@ def read_id(name: str, value: object) -> str | None:
     return text
 
 
-def read_version(name: str, value: object) -> int:
+def read_version(name: str, value: object) -> int | None:
     if is_missing(value):
-        return 1
+        return None
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise wrong_type(name, "a whole number", value)
     number = _number(value)
@@ -101,6 +122,15 @@ def read_label(name: str, value: object) -> float | None:
     number = _number(value, _LABELS)
     if number is None or not 0 <= number <= 1:
         raise RejectedError("invalid_value", f"{name} must be 0 or 1, yes or no, or true or false")
+    return float(number)
+
+
+def read_share(name: str, value: object) -> float | None:
+    if value is None:
+        return None
+    number = _number(value)
+    if number is None or not 0 < number <= 1:
+        raise RejectedError("invalid_value", f"{name} must be above 0, and at most 1")
     return float(number)
 
 

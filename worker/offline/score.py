@@ -19,8 +19,9 @@ from features.errors import FlaglineError
 from worker.history.entries import Entries
 from worker.history.ledger import Histories, Ledger
 from worker.history.memory import MemoryLedger
-from worker.inputs import BadRow, DataError
-from worker.inputs.files.reader import Chunk, ChunkParser, DataFile, Layout
+from worker.inputs import DataError
+from worker.inputs.files.chunks import Chunk, ChunkParser, Faults, FileLayout
+from worker.inputs.files.reader import DataFile
 from worker.pipeline import Pipeline
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"  # only Linux forks safely
@@ -31,25 +32,25 @@ BYTES_PER_PROCESS = 2**20
 class Output(NamedTuple):
     verdicts: bytes
     """JSON Lines."""
-    bad_rows: list[BadRow]
+    faults: Faults
 
 
 class ChunkScorer:
     """Holds one chunk at a time."""
 
-    def __init__(self, layout: Layout, pipeline: Pipeline) -> None:
+    def __init__(self, layout: FileLayout, pipeline: Pipeline) -> None:
         self._parser = ChunkParser(layout)
         self._pipeline = pipeline
 
     def begin(self, chunk: Chunk) -> Entries:
         """Gives what the ledger must record."""
-        comments, self._bad_rows = self._parser.parse(chunk)
+        comments, self._faults = self._parser.parse(chunk)
         self._scored = self._pipeline.score(comments)
         return Entries.of(comments, self._scored.strikes)
 
     def finish(self, histories: Histories) -> Output:
         verdicts = self._pipeline.decide(self._scored, histories)
-        return Output(verdicts.encode_lines(), self._bad_rows)
+        return Output(verdicts.encode_lines(), self._faults)
 
 
 def score_file(
@@ -117,7 +118,7 @@ def _take_turns(
 
 
 @contextmanager
-def _children(layout: Layout, pipeline: Pipeline, jobs: int) -> Iterator[list[Connection]]:
+def _children(layout: FileLayout, pipeline: Pipeline, jobs: int) -> Iterator[list[Connection]]:
     context = multiprocessing.get_context(START_METHOD)
     if START_METHOD == "fork":
         pipeline.warm_up()  # once, for all the children to share
@@ -142,7 +143,7 @@ def _children(layout: Layout, pipeline: Pipeline, jobs: int) -> Iterator[list[Co
 
 
 def _serve(
-    parent: Connection, parents_ends: list[Connection], layout: Layout, pipeline: Pipeline
+    parent: Connection, parents_ends: list[Connection], layout: FileLayout, pipeline: Pipeline
 ) -> None:
     """A child's life. It ends when the parent hangs up or dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from examples.servers.process import wait_for
 from tests.fixtures.service import ANALYZE, FRIENDLY, INSULT, SCORE, analysis
 from worker.http.judge import Judge
-from worker.messages.comments import MAX_TEXT_CHARS, Comment
+from worker.inputs.events import MAX_TEXT_CHARS, Comment
 from worker.monitoring.metrics import Metrics
 from worker.reload import Reloader
 

@@ -6,7 +6,7 @@ from examples.servers.kafka import NoidaKafka
 from tests.fixtures.kafka import kafka_section
 from tests.fixtures.service import ANALYZE, FRIENDLY, INSULT, SUGGEST, analysis, suggestion
 from worker.config import load_config
-from worker.messages.comments import Parser
+from worker.inputs import Parser
 
 
 def test_decisions_are_laid_out_as_the_worker_reads_them(
@@ -22,8 +22,8 @@ def test_decisions_are_laid_out_as_the_worker_reads_them(
     service.post(SUGGEST, json=suggestion(FRIENDLY, 0, client_token="visit"))
 
     values = broker.values(kafka["decisions_topic"])
-    parser = Parser(load_config(tmp_path / "flagline.toml").input, labelled=True)
-    first, second = parser.parse_batch(values, [0, 0])
+    parser = Parser(load_config(tmp_path / "flagline.toml"))
+    first, second = parser.decisions(values, [0, 0])
     assert (first.text, first.label, second.text, second.label) == (INSULT, 1, FRIENDLY, 0)
     assert first.id != second.id
     assert json.loads(values[0])["obscene"] == 0

@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -22,7 +23,22 @@ def read(tmp_path):
 def test_each_score_has_its_column_and_a_gap_says_nothing(read):
     examples = read("comment_text,Toxic,Identity Hate,threat\na,yes,0.25,\nb,,n/a,FALSE\n")
     expected = [[1, NAN, NAN, NAN, 0.25, NAN], [NAN, NAN, NAN, 0, NAN, NAN]]
-    np.testing.assert_array_equal(examples.labels, expected)
+    np.testing.assert_array_equal(examples.labels[:, :6], expected)
+
+
+def test_any_score_can_have_a_column(read):
+    examples = read("text,label,Off Topic\na,0,yes\n", scores=("toxic", "off_topic"))
+    assert (examples.names, examples.labels.tolist()) == (("toxic", "off_topic"), [[0, 1]])
+
+
+def test_minus_one_is_not_rated(read):
+    examples = read("comment_text,toxic,threat\na,1,0\nb,0,0\nc,-1,-1\n")
+    np.testing.assert_array_equal(examples.label("toxic"), [1, 0, NAN])
+
+
+def test_an_unreadable_time_is_noted_and_its_row_kept(read, capsys):
+    assert np.isnan(read("text,label,date\na,1,02/04/2026\n").times).all()
+    assert re.search("line 2: date .*--date-order.*left out of 1 row", capsys.readouterr().err)
 
 
 def test_insult_stands_in_for_the_label_only_when_it_is_alone(read):
@@ -71,13 +87,14 @@ def test_text_or_labels_can_be_done_without(read):
     ("content", "message"),
     [
         ("text,label\na,1\nb,maybe\nc,2\n", r"(?s)line 3: unknown label 'maybe'.*line 4: .* '2'"),
-        ("text,label\n" + "a,-1\n" * 50, r"line 11: .*\nand more$"),
+        ("text,label\n" + "a,-2\n" * 50, r"line 11: .*\nand more$"),
         ("text,verdict\na,1\n", "no label column among text, verdict.*--label-column"),
         ("text,label\na,\n", "the column label holds no labels"),
         ("text,class,target\na,1,0\n", "ambiguous between 'class' and 'target'.*--label-column"),
         ("text,label\n", "holds no comments"),
+        ("text,label\na,1\nb,-1\n", "-1 and 1 but no 0"),
     ],
-    ids=["unknown", "many", "no column", "no labels", "ambiguous", "no rows"],
+    ids=["unknown", "many", "no column", "no labels", "ambiguous", "no rows", "signs"],
 )
 def test_unusable_labels_are_an_error_that_names_them(read, content, message):
     with pytest.raises(DataError, match=message):

@@ -4,14 +4,20 @@ import csv
 import gzip
 import io
 import json
+from datetime import datetime
+from pathlib import Path
 
+import openpyxl
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from worker.config import Config
 from worker.inputs import BadRow, DataError, FileOptions, read_comments
 from worker.inputs.events import MAX_RECORD_BYTES, Comment
 from worker.inputs.files import source
+from worker.inputs.files.source import zstd
 
 TEXTS = ['Café, "ok"; fine', "two\nlines"]
 EXPECTED = [
@@ -23,6 +29,7 @@ OBJECTS = [
     {"id": "c2", "text": TEXTS[1], "author_id": None, "created_at": "2026-04-02", "label": 1},
 ]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in OBJECTS)
+DATES = [datetime(2026, 3, 14), datetime(2026, 4, 2)]
 HEADER = "id,text,author_id,created_at,label\n"
 
 
@@ -31,6 +38,22 @@ def table(delimiter=",", header=HEADER, **columns):
     rows = [row | {k: cells[i] for k, cells in columns.items()} for i, row in enumerate(OBJECTS)]
     csv.writer(out, delimiter=delimiter, lineterminator="\n").writerows(r.values() for r in rows)
     return header.replace(",", delimiter) + out.getvalue()
+
+
+def parquet(**columns):
+    rows, out = {key: [row[key] for row in OBJECTS] for key in OBJECTS[0]}, io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table(rows | columns), out)
+    return out.getvalue()
+
+
+def workbook(**sheets):
+    book, out = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(out)
+    return out.getvalue()
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +83,28 @@ FORMS = {
     "array": json.dumps(OBJECTS),
     "array, indented": json.dumps(OBJECTS, indent=2),
     "objects, indented": "\n".join(json.dumps(row, indent=2) for row in OBJECTS),
+    "zstd": zstd.compress(LINES.encode(), options={zstd.CompressionParameter.window_log: 31}),
+    "inner list": json.dumps({"id": "video", "tags": [{"name": "a"}], "comments": OBJECTS}),
+    "API reply": json.dumps({"message": "ok", "data": {"rows": OBJECTS}}, indent=1),
+    "pages": "".join(json.dumps({"comments": [row]}) + "\n" for row in OBJECTS),
+    "with replies": LINES.replace('{"id"', '{"replies": [{"text": "other"}], "id"'),
+    "Parquet": parquet(author_id=[7, None], created_at=DATES, more=[{"a": [1]}, None]),
+    "Parquet from pandas": gzip.compress(parquet(author_id=[7.0, float("nan")])),
+    "workbook": workbook(
+        Notes=[["Exported by Kim"]],
+        Empty=[],
+        Comments=[
+            [],
+            ["", "All comments"],
+            ["", *OBJECTS[0]],
+            *(
+                ["", *(row | {"created_at": d}).values()]
+                for row, d in zip(OBJECTS, DATES, strict=True)
+            ),
+        ],
+    ),
     "CSV": table(),
+    "Unix times": table(created_at=[1_773_446_400, 1_775_088_000_000_000]),
     "TSV": table("\t"),
     "semicolons": table(";", label=["0,0", "1,0"]),
     "Windows": "\ufeff" + table().replace("\n", "\r\n"),
@@ -83,14 +127,18 @@ def test_every_form_gives_the_same_comments(read, form):
     assert read(FORMS[form]) == EXPECTED
 
 
-@pytest.mark.parametrize("form", ["JSON Lines, untidy", "array", "objects, indented", "Windows"])
+@pytest.mark.parametrize(
+    "form", ["JSON Lines, untidy", "array", "objects, indented", "Windows", "API reply"]
+)
 def test_blocks_can_end_anywhere(read, monkeypatch, form):
     for size in range(1, 12):
         monkeypatch.setattr(source, "BLOCK_BYTES", size)
         assert read(FORMS[form]) == EXPECTED
 
 
-@pytest.mark.parametrize("content", ["", "\n", "[]", "[\n]\n", HEADER])
+@pytest.mark.parametrize(
+    "content", ["", "\n", "[]", "[\n]\n", '{"messages": []}', "<disqus/>", HEADER]
+)
 def test_an_empty_file_has_no_comments(read, content):
     assert read(content) == []
 
@@ -171,9 +219,9 @@ def test_an_endless_line_is_refused_and_the_next_is_read(read, start):
     assert texts(rows) == ["a"]
 
 
-def test_a_date_in_an_unproven_order_asks_for_the_option(read):
+def test_a_date_in_an_unproven_order_needs_the_option(read):
     content = "text,date\na,02/04/2026\n"
-    assert "--date-order" in problems(read(content))[2]
+    assert read(content)[0].dropped == ("created_at",)
     assert read(content, date_order="dmy")[0].created_at == EXPECTED[1].created_at
 
 
@@ -190,10 +238,11 @@ def test_columns_can_be_named(read):
     content = "text,Said,deleted\nx,hello,yes\n"
     [comment] = read(content, text_column="said", label_column="deleted")
     assert (comment.text, comment.label, comment.deleted) == ("hello", 1, False)
+    config = Config(input={"fields": {"text": "payload.body"}})
     nested = '{"payload": {"body": "hello"}}'
     assert texts(read(nested, text_column="payload.body")) == ["hello"]
-    assert texts(read(nested, fields={"text": "payload.body"})) == ["hello"]
-    assert texts(read(LINES, fields={"text": "payload.body"})) == TEXTS
+    assert texts(read(nested, config=config)) == ["hello"]
+    assert texts(read(LINES, config=config)) == TEXTS
 
 
 def test_a_platforms_messages_are_read_without_guesses(read):
@@ -208,7 +257,15 @@ def test_a_platforms_messages_are_read_without_guesses(read):
         ("text,text\na,b\n", {}, "ambiguous.*rename one"),
         ("said;by\na;b\n", {}, "no text column among said, by.*--text-column"),
         ('{"said": "a"}', {}, "no text column among said"),
-        ('{"comments": [{"text": "a"}]}', {}, "list under comments"),
+        ('{"comments": [{"said": "a"}]}', {}, "no text column among said"),
+        ('{"a": [{"text": "a"}], "b": [{"text": "b"}]}', {}, "in the lists a and b"),
+        ('{"comments": [{"text": "a"}, {"text": a}]}', {}, "after item 1 of comments: invalid"),
+        ('{"comments": [{"text": "a"}', {}, "incomplete JSON"),
+        (zstd.compress(LINES.encode())[:-12], {}, "incomplete zstd"),
+        (FORMS["Parquet"][:-12], {}, "incomplete Parquet"),
+        ("<?xml version='1.0'?><html/>", {}, "no export of Disqus or WordPress"),
+        ("<disqus>\n<post></disqus>", {}, "line 2: invalid XML"),
+        ('<!DOCTYPE d [<!ENTITY a "b">]><disqus>&a;</disqus>', {}, "declares entities"),
         (table(), {"text_column": "said"}, "no column said among id, text"),
         (table(), {"encoding": "klingon"}, "unknown encoding klingon"),
         (table(), {"encoding": "utf-16"}, "not utf-16"),
@@ -217,13 +274,72 @@ def test_a_platforms_messages_are_read_without_guesses(read):
         ("[\n" * 5000, {}, "nested more than"),
         (gzip.compress(LINES.encode())[:-12], {}, "incomplete gzip"),
         ("\n" * 50 + table(), {}, "no header in its first 50 lines"),
-        (b"PK\x03\x04\x14", {}, "export it as CSV"),
+        (b"PK\x03\x04\x14", {}, "damaged or protected workbook"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
 def test_an_unreadable_file_names_the_cause(read, content, options, message):
     with pytest.raises(DataError, match=message):
         read(content, **options)
+
+
+INSULT = "You are a clueless idiot."
+
+
+@pytest.mark.parametrize(
+    ("name", "id_", "author", "thread", "markup"),
+    [
+        ("debezium-envelope.jsonl", "1", "7", None, None),
+        ("discord-export.json", "1300000000000000002", "700000000000000002", None, None),
+        ("disqus.xml", "2", "grump", "70", "html"),
+        ("reddit-comments.zst", "k0", None, "t3_abc", None),
+        ("wordpress-comments.csv", "1", None, "70", "html"),
+        ("wordpress-wxr.xml", "2", None, "70", "html"),
+        ("youtube-downloader.jsonl", "Ugx1", "@grump", None, None),
+        ("yt-dlp.info.json", "Ugx1", "UCgrump", None, None),
+    ],
+)
+def test_exports_need_no_options(name, id_, author, thread, markup):
+    comments = list(read_comments(Path(__file__).parent / "exports" / name, FileOptions()))
+    assert not problems(comments)
+    [insult] = [comment for comment in comments if INSULT in comment.text[:28]]
+    assert (insult.id, insult.author_id, insult.thread_id) == (id_, author, thread)
+    assert (int(insult.created_at), insult.markup) == (1_798_624_800, markup)
+
+
+def test_a_workbooks_bad_row_has_the_sheets_number(read):
+    rows = read(workbook(Sheet=[[], [], ["id", "text"], [1, "a\nb"], [1.3e18, "c"], [2, 2027]]))
+    assert texts(rows) == ["a\nb", "2027"]
+    assert "row 5: id has lost digits" in str(rows[0])
+
+
+def test_a_list_is_found_after_much_else_and_may_be_deep_no_further_than_a_record(read):
+    padding = [{"url": "x" * 1000}] * 5000
+    assert read(json.dumps({"formats": padding, "comments": OBJECTS})) == EXPECTED
+    with pytest.raises(DataError, match="nested more than"):
+        read(json.dumps({"comments": OBJECTS * 40_000})[:-2] + "," + "[" * 10**6)
+
+
+@pytest.mark.parametrize("form", ["JSON", "CSV", "Parquet"])
+def test_the_configs_text_fields_filter_and_copies_apply(read, form):
+    rows = [
+        {"id": 1, "title": "Hi", "body": "there", "type": "post", "user": {"role": "staff"}},
+        {"id": 2, "title": None, "body": None, "type": "like", "user": None},
+    ]
+    out = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), out)
+    content = {
+        "JSON": json.dumps(rows),
+        "CSV": "id,Title,Body,Type,user.role\n1,Hi,there,post,staff\n2,,,like,\n",
+        "Parquet": out.getvalue(),
+    }[form]
+    settings = {"fields": {"text": ["title", "body"]}, "only": {"type": "post"}}
+    config = Config(input=settings, output={"copy": ["user.role"]})
+    [comment] = read(content, config=config)
+    assert (comment.text, comment.fields) == ("Hi\n\nthere", {"user.role": "staff"})
+    assert texts(read("title,text\nHi,labelled elsewhere\n", config=config)) == [
+        "labelled elsewhere"
+    ]
 
 
 def test_a_missing_file_is_named(tmp_path):

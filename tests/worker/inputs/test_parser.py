@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from worker.config import Config
-from worker.inputs import Comment, Parser, Rejection
+from worker.inputs import Comment, Decision, Forget, Parser, Rejection, Skipped
 from worker.inputs.events import MAX_DEPTH, MAX_ID_CHARS, MAX_RECORD_BYTES, MAX_TEXT_CHARS, REASONS
 from worker.inputs.formats.json import as_object
 
@@ -33,7 +33,7 @@ def test_a_whole_comment():
 
 
 def test_only_id_and_text_are_needed():
-    assert parse(text="") == Comment("c1", "", None, None, None, NOW, 1, False, None)
+    assert parse(text="") == Comment("c1", "", None, None, None, NOW, None, False, None)
 
 
 def test_a_delete_needs_no_text_and_keeps_none():
@@ -44,14 +44,14 @@ def test_a_delete_needs_no_text_and_keeps_none():
 
 @pytest.mark.parametrize(
     ("given", "expected"),
-    [(0, "0"), (-5, "-5"), (2**70, str(2**70)), (12.0, "12"), (1.5, "1.5"), ("a\0b", "a\0b")],
+    [(7, "7"), (-5, "-5"), (2**70, str(2**70)), (12.0, "12"), (1.5, "1.5"), ("a\0b", "a\0b")],
 )
 def test_ids_come_out_as_strings(given, expected):
     comment = parse(id=given, author_id=given)
     assert (comment.id, comment.author_id) == (expected, expected)
 
 
-@pytest.mark.parametrize("nobody", ["", None, float("nan")])
+@pytest.mark.parametrize("nobody", ["", None, float("nan"), "[deleted]", 0, "0", 0.0])
 def test_an_empty_author_is_no_author(nobody):
     assert parse(author_id=nobody).author_id is None
 
@@ -63,6 +63,10 @@ def test_an_empty_author_is_no_author(nobody):
         (1_700_000_000_500, 1_700_000_000.5),
         ("1700000000", 1_700_000_000),
         ("2023-11-14 22:13:20", 1_700_000_000),
+        (1_700_000_000_500_000, 1_700_000_000.5),
+        (1_700_000_000_000_000_000, 1_700_000_000),
+        ("1700000000000000", 1_700_000_000),
+        ("0000-00-00 00:00:00", NOW),
         (None, NOW),
         (NOW + 299, NOW + 299),
         ("9999-12-31T23:59:59Z", NOW + 300),
@@ -132,13 +136,6 @@ def test_a_bad_record_is_named_and_not_quoted(record, reason):
         ("text", 5, "wrong_type"),
         ("text", [PRIVATE], "wrong_type"),
         pytest.param("text", "x" * (MAX_TEXT_CHARS + 1), "too_large", id="long text"),
-        ("author_id", {"name": PRIVATE}, "wrong_type"),
-        ("created_at", PRIVATE, "invalid_value"),
-        ("created_at", "01/02/2027", "invalid_value"),
-        ("version", -1, "invalid_value"),
-        ("version", 1.5, "invalid_value"),
-        ("version", PRIVATE, "invalid_value"),
-        ("deleted", PRIVATE, "wrong_type"),
     ],
 )
 def test_a_bad_field_is_named_and_not_quoted(field, value, reason):
@@ -148,14 +145,132 @@ def test_a_bad_field_is_named_and_not_quoted(field, value, reason):
     assert "private" not in rejection.detail
 
 
-def test_only_a_decision_needs_a_label():
-    def decide(**fields):
-        return PARSER.decisions([{"id": 1, "text": ""} | fields], [NOW])[0]
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("author_id", {"name": PRIVATE}),
+        ("thread_id", "x" * (MAX_ID_CHARS + 1)),
+        ("community", [1]),
+        ("created_at", "Jan 2 2027 10:00 PST"),
+        ("created_at", "01/02/2027"),
+        ("version", -1),
+        ("version", 1.5),
+        ("deleted", PRIVATE),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_an_unreadable_optional_field_is_dropped_and_counted(field, value):
+    parser = Parser(Config())
+    assert parse(parser, **{field: value}) == Comment(
+        "c1", PRIVATE, created_at=NOW, dropped=(field,)
+    )
+    assert parser.dropped == {field: 1}
+    assert "private" not in parser.reader.why_dropped[field]
 
+
+def test_anonymous_authors_can_be_named():
+    parser = Parser(Config(input={"anonymous_authors": ["guest", -1]}))
+    assert [parse(parser, author_id=a).author_id for a in ("guest", -1, 0)] == [None, None, "0"]
+
+
+@pytest.mark.parametrize(
+    ("value", "deleted"),
+    [
+        *[(time, True) for time in ("2027-01-02T10:00:00Z", 1_798_884_000_000_000, "01/02/2027")],
+        *[(flag, True) for flag in (1, "true", "2027-01-02 10:00 PST")],
+        *[(never, False) for never in (None, 0, "", "false", "0000-00-00 00:00:00")],
+        *[(f"{year}-01-01T00:00:00Z", False) for year in ("0001", "1970", "9999")],
+    ],
+)
+def test_a_time_means_deleted(value, deleted):
+    comment = parse(mapped(deleted="deleted_at"), deleted_at=value)
+    assert (comment.deleted, comment.dropped) == (deleted, ())
+
+
+@pytest.mark.parametrize(
+    ("key", "id_"),
+    [
+        (b"c1", "c1"),
+        (b"007", "007"),
+        (b'"c1"', "c1"),
+        (b'{"uuid": 7}', "7"),
+        (b'{"post": {"uuid": 7}}', "7"),
+        (b'{"schema": {"type": "struct"}, "payload": {"uuid": 7}}', "7"),
+        (b'\0\0\0\0\1{"uuid": 7}', "7"),
+        *[(key, None) for key in (None, b"", b"\xff", b'{"thread": 7}', b"{", b'{"a":' * 5000)],
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_a_tombstone_deletes_the_id_in_its_key(key, id_):
+    [event] = mapped(id="post.uuid").comments([None], [NOW], [key])
+    deleted = Comment(id_, "", created_at=NOW, deleted=True, tombstone=True)
+    assert event == (deleted if id_ else Skipped("tombstone"))
+
+
+def test_several_text_fields_are_joined_and_can_be_told_apart():
+    parser = mapped(text=["title", "post.body"])
+    comment = parse(parser, title="Hi", post={"body": "you moron"})
+    assert comment.text == "Hi\n\nyou moron"
+    assert [comment.field_at(at) for at in (1, 4)] == [("title", 0), ("post.body", 4)]
+    for title in (None, "", 2027):
+        assert parse(parser, title=title, post={"body": "a"}).text_fields == (("post.body", 0),)
+    assert parse(parser, title="").text == ""
+    assert parse(parser) == Rejection("missing_field", "title + post.body is missing")
+    assert parse(parser, title="x" * MAX_TEXT_CHARS, post={"body": "a"}).reason == "too_large"
+
+
+def test_only_skips_other_records_but_not_a_bare_delete():
+    parser = Parser(Config(input={"only": {"type": ["comment", 2], "user.bot": False}}))
+    human = {"user": {"bot": False}}
+    assert parse(parser, type="comment", **human).text == parse(parser, type=2, **human).text
+    assert parse(parser, deleted=True).deleted
+    for fields in (
+        {"type": "like", "id": None, "text": None, "created_at": "never"} | human,
+        {"type": "like", "deleted": True},
+        {"type": "comment", "user": {"bot": True}},
+        human,
+    ):
+        assert parse(parser, **fields) == Skipped("filtered")
+    assert not parser.dropped
+
+
+def test_the_values_at_the_configs_record_paths_are_kept():
+    config = Config(output={"copy": ["url", "created_at", "user.role", "absent"]})
+    given = {"created_at": "2027-01-02", "user": {"role": ["staff"]}}
+    kept = {"created_at": "2027-01-02", "user.role": ["staff"]}
+    for parser in (Parser(config), Parser.flat(config)):
+        assert parse(parser, **given).fields == kept
+        assert parse(parser, url="\ud83d", **given).fields == kept | {"url": "\ufffd"}
+    assert parse(**given).fields is None
+
+
+def decide(parser=PARSER, /, **fields):
+    return parser.decisions([json.dumps(fields).encode()], [NOW])[0]
+
+
+def test_a_decision_is_flat_whatever_the_comments_look_like():
+    fields = {"id": "uuid", "text": "post.body", "label": "post.removed"}
+    parser = Parser(Config(input={"envelope": "debezium", "fields": fields, "only": {"a": 1}}))
+    assert decide(parser, id=1, label=0) == Decision("1", 0, created_at=NOW)
+    whole = decide(parser, id=1, label=1, text="a", sample=0.01, ground="spam", spam=1, toxic=None)
+    assert (whole.text, whole.sample, whole.ground) == ("a", 0.01, "spam")
+    assert whole.scores == {"spam": 1, "toxic": None}
+    as_mapped = decide(parser, id="event", uuid=9, post={"body": "a", "removed": True})
+    assert as_mapped == Decision("9", 1, "a", created_at=NOW)
+    assert decide(parser, uuid=9, label=0, text=5, sample=7) == Decision("9", 0, created_at=NOW)
+    assert parser.dropped == {"text": 1, "sample": 1}
+
+
+def test_an_author_can_be_forgotten():
+    assert decide(mapped(author_id="user"), author_id=7, forget=True) == Forget("7")
+    assert decide(forget=True).reason == "missing_field"
+
+
+def test_only_a_decision_needs_a_label():
     assert parse(label="sports").label is None
-    assert [decide(label=label).label for label in (0, True, "yes")] == [0, 1, 1]
-    assert decide().reason == "missing_field"
-    assert decide(label=2).reason == "invalid_value"
+    assert [decide(id=1, label=label).label for label in (0, True, "yes")] == [0, 1, 1]
+    assert decide(id=1).reason == "missing_field"
+    assert decide(id=1, label=2).reason == "invalid_value"
 
 
 def test_fields_are_found_where_the_config_says():
@@ -182,8 +297,8 @@ USUAL = {
     "author_id": st.none() | st.text(max_size=3) | st.integers(),
     "community": st.text(max_size=3),
     "created_at": TIMES | st.integers(-(2**53), 2**53) | st.floats(),
-    "version": st.integers(-1, 3),
-    "deleted": st.booleans(),
+    "version": st.none() | st.integers(-1, 3),
+    "deleted": st.none() | st.booleans() | st.integers(0, 1),
     "label": st.integers(0, 2),
 }
 ANYTHING = st.none() | st.booleans() | st.floats() | st.text() | st.lists(st.none(), max_size=1)

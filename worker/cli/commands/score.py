@@ -23,7 +23,10 @@ app = typer.Typer()
 @app.command()
 def score(
     path: Annotated[
-        Path, typer.Argument(metavar="FILE", help="JSON Lines, JSON, CSV or TSV; - for stdin.")
+        Path,
+        typer.Argument(
+            metavar="FILE", help="JSON, CSV, a workbook, Parquet or an export; - for stdin."
+        ),
     ],
     model: ModelOption = None,
     config: ConfigOption = None,
@@ -39,24 +42,28 @@ def score(
 
     Bad rows are reported on stderr and the others scored; the exit status is then 1.
     """
+    from worker.inputs.files.chunks import Faults
     from worker.inputs.files.reader import open_data
     from worker.offline.score import score_file
     from worker.pipeline import load_pipeline
 
     pipeline = load_pipeline(config, model)
     options = file_options(text_column, None, encoding, date_order, pipeline.config)
-    bad_rows = 0
+    bad_rows, faults = 0, Faults()
     with (
         open_data(path, options) as file,
         closing(score_file(file, pipeline, jobs)) as outputs,
         progress("Scoring", show=not sys.stdout.isatty()) as update,
     ):
         for output in outputs:
-            for bad_row in output.bad_rows:
+            for bad_row in output.faults.bad_rows:
                 note(str(bad_row))
-            bad_rows += len(output.bad_rows)
+            bad_rows += len(output.faults.bad_rows)
+            faults.tally(output.faults)
             write_results(output.verdicts)
             update("Scoring", file.source.share_read())
+    for line in faults.notes():
+        note(line)
     if bad_rows:
         note(f"flagline: {bad_rows:,} bad {'row was' if bad_rows == 1 else 'rows were'} not scored")
         raise typer.Exit(1)

@@ -8,7 +8,7 @@ from worker.http.judge import Judge
 from worker.http.perspective import wire
 from worker.http.perspective.checks import ATTRIBUTES, check_text, label_of, languages_of
 from worker.http.perspective.sentences import split_sentences
-from worker.messages.comments import Comment
+from worker.inputs.events import Comment
 from worker.pipeline import Pipeline
 
 MAX_ATTRIBUTES = 32  # versions make endless names, and each one repeats every sentence's score

@@ -10,7 +10,7 @@ from worker.config import Config
 from worker.http.decisions import DecisionsTopic
 from worker.http.perspective import wire
 from worker.http.perspective.checks import check_text, label_of, languages_of
-from worker.messages.comments import Parser, Rejection
+from worker.inputs import Parser, Rejection
 
 _ID_PREFIX = "comment:"
 
@@ -24,26 +24,19 @@ async def suggest(
     if not languages_of(request, config)[1]:
         message = f"The model supports only these languages: {', '.join(config.serve.languages)}"
         raise wire.invalid(message, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE")
-    record = _record(request, config)
-    decision = Parser(config.input, labelled=True).convert(record, time.time())
+    record = _record(request)
+    [decision] = Parser.flat(config).decisions([record], [time.time()])
     if isinstance(decision, Rejection):
         raise wire.invalid(f"The decision is not valid: {decision.detail}")
-    await topic.send(decision.id, msgspec.json.encode(record))
+    await topic.send(record["id"], msgspec.json.encode(record))
     return wire.SuggestCommentScoreResponse(request.client_token)
 
 
-def _record(request: wire.SuggestCommentScoreRequest, config: Config) -> dict[str, Any]:
-    """The decision, laid out as `[input.fields]` says, since that is how its readers parse it."""
+def _record(request: wire.SuggestCommentScoreRequest) -> dict[str, Any]:
     record: dict[str, Any] = _labels(request)
-    fields = {"id": _id(request), "text": request.comment.text, "label": record.pop("toxic")}
+    record |= {"id": _id(request), "text": request.comment.text, "label": record.pop("toxic")}
     if request.community_id:
-        fields["community"] = request.community_id
-    for field, value in fields.items():
-        *parents, name = getattr(config.input.fields, field).split(".")
-        table = record
-        for parent in parents:
-            table = table.setdefault(parent, {})
-        table[name] = value
+        record["community"] = request.community_id
     return record
 
 

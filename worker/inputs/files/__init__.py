@@ -1,1 +1,1 @@
-"""Data files as operators have them: JSON Lines, a JSON array, CSV or TSV, gzipped or not."""
+"""Data files as moderators have them: JSON, tables and the exports of platforms."""

@@ -5,29 +5,51 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import field as default
 
-from models.labels import LABELS
-from worker.inputs.fields import FIELDS
+from worker.config import Config
 from worker.inputs.files.source import DataError
+from worker.inputs.shortcut import FIELDS
 from worker.inputs.times import DateOrder
-
-LABEL_FIELDS = ("label", *LABELS[1:])
-"""The field that holds each of `LABELS`."""
-COMMENT_FIELDS = tuple(field for field in FIELDS if field != "label")
-ALL_FIELDS = COMMENT_FIELDS + LABEL_FIELDS
 
 # A field's own name comes first, then these, best first. Names that share a string are equally
 # good, so a file that has two of them is ambiguous.
 _OTHER_NAMES = {
-    "id": ("comment_id", "message_id"),
+    "id": ("comment_id", "message_id", "cid"),
     "text": (
-        "comment_text comment_body message_text",
+        "comment_text comment_body comment_content message_text",
         "comment body message content tweet",
         "comments",
     ),
-    "author_id": ("user_id", "author", "user", "username"),
-    "thread_id": ("thread", "conversation_id"),
+    "author_id": (
+        "user_id",
+        "comment_user_id",
+        "author.id",
+        "user.id",
+        "author",
+        "user",
+        "username",
+        "author.username",
+        "comment_author",
+    ),
+    "thread_id": (
+        "thread",
+        "thread.id",
+        "conversation_id",
+        "link_id",
+        "post_id",
+        "comment_post_id",
+    ),
     "community": ("community_id", "subreddit", "forum"),
-    "created_at": ("created_utc", "created", "posted_at", "timestamp", "datetime", "date"),
+    "created_at": (
+        "created_utc",
+        "created",
+        "posted_at",
+        "timestamp",
+        "datetime",
+        "date",
+        "time_parsed",
+        "comment_date_gmt",
+        "comment_date",
+    ),
     "label": ("toxic is_toxic", "labels toxicity target class abusive offensive"),
     "obscene": ("profanity",),
     "identity_attack": ("identity_hate",),
@@ -43,8 +65,12 @@ class FileOptions:
     label_column: str | None = None
     encoding: str | None = None
     date_order: DateOrder | None = None
-    fields: Mapping[str, str] = default(default_factory=dict)
-    """Dotted paths from the config. They apply to a file that has them."""
+    config: Config = default(default_factory=Config)
+    """Its field names and filter apply to a file that has those fields."""
+
+
+def label_field(score: str) -> str:
+    return "label" if score == "toxic" else score
 
 
 def plain(name: str) -> str:
@@ -55,14 +81,23 @@ def plain(name: str) -> str:
 class Columns:
     """The naming rules for one file."""
 
-    def __init__(self, file: str, options: FileOptions, *, with_labels: bool) -> None:
+    def __init__(self, file: str, options: FileOptions, scores: Sequence[str] = ()) -> None:
+        """`scores` are those whose labels are wanted."""
         chosen = {"text": options.text_column, "label": options.label_column}
+        config = options.config.input
         self.file = file
         self._chosen = {field: name for field, name in chosen.items() if name}
-        self._mapped = options.fields
-        self._fields = ALL_FIELDS if with_labels else COMMENT_FIELDS
-        self._text_tiers = self._tiers("text")
-        self._known = {name for f in ALL_FIELDS for tier in self._tiers(f) for name in tier}
+        self._mapped = config.fields.paths()
+        self._texts = config.fields.text if len(config.fields.text) > 1 else ()
+        if self._texts:
+            self._mapped["text"] = "text"
+        self._others = [*self._texts, *config.only, *getattr(options.config, "record_paths", ())]
+        self._labels = [label_field(score) for score in scores]
+        self._fields = [field for field in FIELDS if field != "label"] + self._labels
+        self._text_tiers = [set(map(plain, self._texts)), *self._tiers("text")]
+        every = {*self._fields, *_OTHER_NAMES, "insult", "threat"}
+        self._known = {name for field in every for tier in self._tiers(field) for name in tier}
+        self._known |= self._text_tiers[0]
 
     def likeness(self, names: Sequence[str]) -> tuple[int, int]:
         """How much like a header a row is: the known names in it, and how good its text's is."""
@@ -70,26 +105,51 @@ class Columns:
         ranks = [rank for rank, tier in enumerate(reversed(self._text_tiers), 1) if tier & given]
         return len(given & self._known), max(ranks, default=0)
 
-    def assign(self, names: Sequence[str], *, is_json: bool) -> dict[str, str]:
+    def is_text(self, name: str) -> bool:
+        return bool(self.likeness([name])[1])
+
+    def assign(self, names: Sequence[str], *, is_json: bool = False) -> dict[str, str]:
         """The name of each field that the file has.
 
         Raises `DataError` if one is ambiguous, or was asked for by a name that is not there.
         """
+        texts = [name for path, name in self.others(names).items() if path in self._texts]
+        has_text = bool(texts) or self._mapped["text"] in names
         # A platform's own messages are read as the worker reads them, with no guesses.
-        as_messages = is_json and all(self._mapped.get(f, f) in names for f in ("id", "text"))
+        as_messages = is_json and has_text and self._mapped["id"] in names
         taken = {plain(name) for name in self._chosen.values()}
         known = [name for name in names if plain(name) in self._known]
         free = [name for name in known if plain(name) not in taken]
         found: dict[str, str] = {}
-        for field in self._fields:
-            choices = known if field in self._chosen or field in LABELS else free
-            if name := self._find(field, choices, guess=field in LABEL_FIELDS or not as_messages):
-                found[field] = name
-            elif field in self._chosen and names:
-                raise self.missing(field, names)
-        if found.keys() & set(LABEL_FIELDS) == {"insult"}:
+        if texts and len(texts) == len(self._texts) and "text" not in self._chosen:
+            found["text"] = texts[0]
+        for wanted in self._fields:
+            is_label = wanted in self._labels
+            choices = known if wanted in self._chosen or (is_label and wanted != "label") else free
+            guess = is_label or not as_messages
+            if name := found.get(wanted) or self._find(wanted, choices, guess=guess):
+                found[wanted] = name
+            elif wanted in self._chosen and names:
+                raise self.missing(wanted, names)
+        if texts:
+            found.setdefault("text", texts[0])
+        if found.keys() & set(self._labels) == {"insult"}:
             found["label"] = found["insult"]
         return found
+
+    def texts(self, names: Sequence[str], found: Mapping[str, str]) -> dict[str, str]:
+        """The part of `others` that holds the text, if the file has it in several fields."""
+        texts = {path: name for path, name in self.others(names).items() if path in self._texts}
+        return texts if found.get("text") in texts.values() and "text" not in self._chosen else {}
+
+    def others(self, names: Sequence[str]) -> dict[str, str]:
+        """For each further path that the config names and the file has, its name in the file."""
+        spellings = {plain(name): name for name in reversed(names)}
+        return {
+            path: path if path in names else spellings[plain(path)]
+            for path in self._others
+            if plain(path) in spellings
+        }
 
     def missing(self, field: str, names: Sequence[str]) -> DataError:
         shown = ", ".join(name[:_SHOWN_CHARS] for name in names[:_SHOWN_NAMES] if name)

@@ -1,24 +1,32 @@
 """Data files as examples, for training and evaluation."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
+from features.markup import Markup
 from models.examples import Examples
-from worker.inputs.events import Record, RejectedError
-from worker.inputs.fields import plausible_time
-from worker.inputs.files.columns import LABEL_FIELDS, FileOptions
-from worker.inputs.files.reader import BadRow, ChunkParser, DataFile, open_data
+from models.labels import LABELS
+from worker.inputs.events import Comment, RejectedError, Rejection, Skipped
+from worker.inputs.fields import FieldReader
+from worker.inputs.files.chunks import ChunkParser, Faults
+from worker.inputs.files.columns import FileOptions, label_field
+from worker.inputs.files.reader import DataFile, open_data
 from worker.inputs.files.source import DataError
 from worker.inputs.formats.json import as_object
-from worker.inputs.times import read_time
-from worker.inputs.values import read_flag, read_id, read_label, read_text
+from worker.inputs.times import plausible_time
+from worker.inputs.values import read_id, read_label
+from worker.output.terminal import note
 
 _SHOWN_ROWS, _SHOWN_CHARS = 10, 20
+_NOT_RATED = -1.0
+"""As in Jigsaw's test set."""
 
 
 class _Row(Struct, gc=False):
@@ -29,6 +37,9 @@ class _Row(Struct, gc=False):
     author: str | None
     thread: str | None
     time: float
+    fields: dict[str, Any] | None
+    markup: Markup | None
+    dropped: tuple[str, ...]
 
 
 def read_examples(
@@ -37,23 +48,24 @@ def read_examples(
     *,
     need_text: bool = True,
     need_label: bool = True,
+    scores: Sequence[str] = LABELS,
 ) -> Examples:
     """The rows of all the files, in order. Any bad row raises `DataError`, which lists them.
 
     Repeats are merged, as by `merge_repeats`. A row without labels is kept, with NaN for them.
-    A delete without text is left out.
+    A delete without text is left out. Fields that could not be read are noted on stderr.
     """
-    options = options or FileOptions()
-    rows: list[_Row] = []
+    parts = []
     for path in paths:
-        with open_data(path, options, need_text=need_text, with_labels=True) as file:
-            its_rows = list(_read_rows(file, need_text=need_text))
-        if not its_rows:
+        with open_data(path, options or FileOptions(), need_text=need_text, scores=scores) as file:
+            rows = list(_read_rows(file, scores, need_text=need_text))
+        if not rows:
             raise DataError(f"{file.source.name} holds no comments")
-        if need_label and all(label is None for row in its_rows for label in row.labels):
+        examples = _without_unrated(_examples(rows, scores), file)
+        if need_label and np.isnan(examples.labels).all():
             raise file.no_labels
-        rows += its_rows
-    return merge_repeats(_examples(rows))
+        parts.append(examples)
+    return merge_repeats(Examples.join(parts))
 
 
 def merge_repeats(examples: Examples) -> Examples:
@@ -70,40 +82,69 @@ def merge_repeats(examples: Examples) -> Examples:
     return replace(examples, labels=labels).take(kept)
 
 
-def _read_rows(file: DataFile, *, need_text: bool) -> Iterator[_Row]:
-    parser = ChunkParser(file.layout)
-    bad_rows: list[BadRow] = []
+def _read_rows(file: DataFile, scores: Sequence[str], *, need_text: bool) -> Iterator[_Row]:
+    chunks, faults = ChunkParser(file.layout), Faults()
+    parser, labels, now = chunks.parser, list(map(label_field, scores)), file.layout.opened_at
     for chunk in file.chunks:
-        for line, record in zip(chunk.lines, chunk.records, strict=True):
+        records = parser.rows(chunk.records, list(repeat(now, len(chunk.records))))
+        for line, record in zip(chunk.lines, records, strict=True):
+            row: _Row | Comment | Skipped | Rejection | None
             try:
-                if row := _row(record, parser, need_text=need_text):
-                    yield row
+                if isinstance(record, bytes | dict):
+                    row = _row(as_object(record), parser.reader, labels, now, need_text)
+                else:
+                    row = record
             except RejectedError as error:
-                if len(bad_rows) == _SHOWN_ROWS:
-                    raise DataError("\n".join([*map(str, bad_rows), "and more"])) from None
-                bad_rows.append(parser.bad_row(line, error.rejection))
-    if bad_rows:
-        raise DataError("\n".join(map(str, bad_rows)))
+                row = error.rejection
+            if isinstance(row, _Row):
+                chunks.count_dropped(line, row.dropped, faults)
+                yield row
+            elif isinstance(row, Skipped | Rejection):
+                chunks.count_unread(line, row, faults)
+                if len(faults.bad_rows) > _SHOWN_ROWS:
+                    raise DataError("\n".join([*map(str, faults.bad_rows[:-1]), "and more"]))
+    if faults.bad_rows:
+        raise DataError("\n".join(map(str, faults.bad_rows)))
+    for line_of_text in faults.notes():
+        note(line_of_text)
 
 
-def _row(record: Record, parser: ChunkParser, *, need_text: bool) -> _Row | None:
-    names, values = parser.records.names, parser.records.values(as_object(record))
-    text = values["text"]
-    if not text and read_flag(names["deleted"], values["deleted"]):
+def _row(
+    record: dict[str, Any], reader: FieldReader, labels: list[str], now: float, need_text: bool
+) -> _Row | Skipped | None:
+    values, dropped = reader.optional(record)
+    if not reader.is_wanted(record, deleted=bool(values["deleted"])):
+        return Skipped("filtered")
+    try:
+        text = reader.text(record)[0]
+    except RejectedError as error:
+        if error.rejection.reason != "missing_field" or (need_text and not values["deleted"]):
+            raise
+        text = ""
+    if text == reader.layout.unchanged:
+        return Skipped("text_unchanged")
+    if values["deleted"] and not text:
         return None
-    time = read_time(names["created_at"], values["created_at"], parser.layout.date_order)
+    time = values["created_at"]
     return _Row(
-        "" if text is None and not need_text else read_text(names["text"], text),
-        tuple([None if values[f] is None else _label(names[f], values[f]) for f in LABEL_FIELDS]),
-        read_id(names["id"], values["id"]),
-        read_id(names["community"], values["community"]),
-        read_id(names["author_id"], values["author_id"]),
-        read_id(names["thread_id"], values["thread_id"]),
-        math.nan if time is None else plausible_time(time, parser.layout.opened_at),
+        text=text,
+        labels=tuple([reader.read(_label, field, record) for field in labels]),
+        id=reader.read(read_id, "id", record),
+        community=values["community"],
+        author=values["author_id"],
+        thread=values["thread_id"],
+        time=math.nan if time is None else plausible_time(time, now),
+        fields=reader.kept(record),
+        markup=reader.layout.markup,
+        dropped=dropped,
     )
 
 
 def _label(name: str, value: object) -> float | None:
+    if value is None:
+        return None
+    if value in (-1, "-1", "-1.0"):
+        return _NOT_RATED
     try:
         return read_label(name, value)
     except RejectedError as error:
@@ -111,13 +152,28 @@ def _label(name: str, value: object) -> float | None:
         raise RejectedError("invalid_value", detail) from None
 
 
-def _examples(rows: list[_Row]) -> Examples:
+def _without_unrated(examples: Examples, file: DataFile) -> Examples:
+    labels = examples.labels
+    unrated = labels == _NOT_RATED
+    if unrated.any() and (labels == 1).any() and not ((labels >= 0) & (labels < 1)).any():
+        raise DataError(
+            f"{file.source.name} has the labels -1 and 1 but no 0. -1 means that a row was not "
+            "rated; write 0 for one that is not toxic"
+        )
+    labels[unrated] = np.nan
+    return examples
+
+
+def _examples(rows: list[_Row], scores: Sequence[str]) -> Examples:
     return Examples(
         texts=np.array([row.text for row in rows], object),
-        labels=np.array([row.labels for row in rows], np.float32).reshape(-1, len(LABEL_FIELDS)),
+        labels=np.array([row.labels for row in rows], np.float32).reshape(-1, len(scores)),
         ids=np.array([row.id for row in rows], object),
         communities=np.array([row.community for row in rows], object),
         authors=np.array([row.author for row in rows], object),
         threads=np.array([row.thread for row in rows], object),
         times=np.array([row.time for row in rows], np.float64),
+        names=tuple(scores),
+        fields=np.array([row.fields for row in rows], object),
+        markups=np.array([row.markup for row in rows], object),
     )

@@ -12,10 +12,12 @@ from worker.inputs.events import (
     MAX_DEPTH,
     MAX_RECORD_BYTES,
     RECORD_TOO_LARGE,
+    TOO_DEEP,
     Record,
     RejectedError,
     Rejection,
 )
+from worker.inputs.registry import PREFIX_BYTES, has_prefix
 from worker.inputs.values import wrong_type
 
 SURELY_WITHIN_LIMITS = 2 * MAX_DEPTH
@@ -28,14 +30,26 @@ _SLICE = 2**15
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
 
 
+KeyPath = tuple[str, ...]
+"""The keys that lead to a value in a record."""
+
+
 class Decoder:
-    """Leaves the JSON as it is, since the fields are read straight from it."""
+    """JSON needs no schema, so a registry's prefix is only taken off."""
 
     def __init__(self, config: InputConfig) -> None:
         pass
 
-    def decode(self, value: bytes, headers: Mapping[str, bytes]) -> Record:
-        return value
+    def decode(self, value: bytes, headers: Mapping[str, bytes]) -> bytes:
+        return value[PREFIX_BYTES[value[0]] :] if has_prefix(value) else value
+
+
+def lookup(record: object, path: KeyPath) -> Any:
+    for key in path:
+        if not isinstance(record, dict):
+            return None
+        record = record.get(key)
+    return record
 
 
 def check_limits(record: bytes) -> None:
@@ -45,8 +59,8 @@ def check_limits(record: bytes) -> None:
     # Most records are flat, and searching is much faster than counting.
     if record.find(b"[") < 0 and record.rfind(b"{") <= 0:
         return
-    if record.count(b"[") + record.count(b"{") > MAX_DEPTH and _is_too_deep(record):
-        raise RejectedError("too_deep", f"the record is nested more than {MAX_DEPTH} levels deep")
+    if record.count(b"[") + record.count(b"{") > MAX_DEPTH:
+        DepthGauge().check(record)
 
 
 def as_object(record: Record) -> dict[str, Any]:
@@ -78,15 +92,21 @@ def decode_leniently(record: bytes) -> object:
         raise RejectedError("too_large", "a number has too many digits") from None
 
 
-def _is_too_deep(record: bytes) -> bool:
-    unescaped = record.replace(b"\\\\", b"").replace(b'\\"', b"")
-    steps = np.frombuffer(unescaped.translate(_STEPS, _NOT_STRUCTURE), np.int8)
-    depth, in_string = 0, False
-    for start in range(0, len(steps), _SLICE):  # in slices, so as to stop early
-        part = steps[start : start + _SLICE]
-        in_strings = np.logical_xor.accumulate(part == 0) ^ in_string
-        depths = np.cumsum(part * ~in_strings) + depth
-        if depths.max() > MAX_DEPTH:
-            return True
-        depth, in_string = depths[-1], in_strings[-1]
-    return False
+class DepthGauge:
+    """Follows the nesting of JSON that arrives in pieces."""
+
+    def __init__(self) -> None:
+        self._depth, self._in_string, self._backslash = 0, False, b""
+
+    def check(self, piece: bytes) -> None:
+        """Raises `RejectedError` once the JSON so far is too deep."""
+        unescaped = (self._backslash + piece).replace(b"\\\\", b"").replace(b'\\"', b"")
+        self._backslash = b"\\" if unescaped.endswith(b"\\") else b""
+        steps = np.frombuffer(unescaped.translate(_STEPS, _NOT_STRUCTURE), np.int8)
+        for start in range(0, len(steps), _SLICE):  # in slices, so as to stop early
+            part = steps[start : start + _SLICE]
+            in_strings = np.logical_xor.accumulate(part == 0) ^ self._in_string
+            depths = np.cumsum(part * ~in_strings) + self._depth
+            if depths.max() > MAX_DEPTH:
+                raise RejectedError("too_deep", TOO_DEEP)
+            self._depth, self._in_string = depths[-1], in_strings[-1]
