@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from features.errors import FlaglineError
+from worker.garbage import seldom_collecting
 from worker.history.entries import Entries
 from worker.history.ledger import Histories, Ledger
 from worker.history.memory import MemoryLedger
@@ -62,12 +63,13 @@ def score_file(
     """
     ledger = MemoryLedger(pipeline.config.history.window_days)
     jobs = jobs or _useful_jobs(file.source.size)
-    if jobs > 1:
-        yield from _score_in_processes(file, pipeline, ledger, jobs)
-    else:
-        scorer = ChunkScorer(file.layout, pipeline)
-        for chunk in file.chunks:
-            yield scorer.finish(ledger.record(scorer.begin(chunk)))
+    with seldom_collecting():
+        if jobs > 1:
+            yield from _score_in_processes(file, pipeline, ledger, jobs)
+        else:
+            scorer = ChunkScorer(file.layout, pipeline)
+            for chunk in file.chunks:
+                yield scorer.finish(ledger.record(scorer.begin(chunk)))
 
 
 def _useful_jobs(size: int | None) -> int:
