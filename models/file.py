@@ -1,6 +1,7 @@
 """The model file: a NumPy archive of plain arrays and JSON, with a version and a checksum."""
 
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -13,17 +14,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.errors import FlaglineError
-from features.text.alphabet import CODE_POINTS, FOLDED_PLANES
-from features.text.buckets import REGIONS
-from models.linear.model import Model, content_hash
-from models.papers.recipe import PaperRecipe
+from features.text.alphabet import CODE_POINTS, FOLDED_PLANES, Alphabet
+from features.text.lexicon import Lexicon
+from models.deep import EncoderBlock
+from models.labels import LABELS, MOST_SCORES, SCORE_NAME
+from models.linear.model import Model, Settings, content_hash
+from models.linear.weights import Weights
+from models.papers.recipe import PaperRecipe, simplest
 from models.scorer import Scorer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LARGEST = 1 << 30
 """Bytes, unpacked."""
 DEFAULT_MODEL = Path(__file__).with_name("shipped") / "default.flagline"
 
+_Arrays = dict[str, NDArray[Any]]
+_FORMAT_1_SCORES = 6
 _HEADER = "flagline"
 _ZIP_MAGIC = b"PK\x03\x04"
 
@@ -74,16 +80,16 @@ def load_model(source: str | Path | None = None) -> Model:
 def _load_file(path: Path) -> Model:
     try:
         with path.open("rb") as file:
-            checksum, arrays = _read(file, path)
-        if content_hash(arrays) != checksum:
+            header, arrays = _read(file, path)
+        if content_hash(arrays) != header.checksum:
             raise ValueError("its checksum does not match")
-        model = Model.from_contents(arrays)
+        model = _from_contents(arrays, header.version)
         _check(model)
     except OSError as error:
         raise ModelFileError(f"cannot read the model {path}: {error.strerror}") from error
     except (
         ValueError,
-        KeyError,
+        LookupError,
         EOFError,
         RuntimeError,
         zipfile.BadZipFile,
@@ -97,11 +103,11 @@ def _load_file(path: Path) -> Model:
         from models.papers.resources import check_resources
 
         check_resources(model.recipe)
-    vars(model)["id"] = checksum  # as it was saved, whatever defaults later releases add
+    vars(model)["id"] = header.checksum  # as it was saved, whatever defaults later releases add
     return model
 
 
-def _read(file: BinaryIO, path: Path) -> tuple[str, dict[str, NDArray[Any]]]:
+def _read(file: BinaryIO, path: Path) -> tuple[_Header, _Arrays]:
     foreign = ModelFileError(f"{path} is not a Flagline model; `flagline train` makes one")
     if file.read(len(_ZIP_MAGIC)) != _ZIP_MAGIC:
         raise foreign
@@ -117,19 +123,51 @@ def _read(file: BinaryIO, path: Path) -> tuple[str, dict[str, NDArray[Any]]]:
                 f"the model {path} has format version {header.version}, and this Flagline reads "
                 f"up to version {FORMAT_VERSION}; upgrade Flagline"
             )
-        return header.checksum, {name: archive[name] for name in archive if name != _HEADER}
+        return header, {name: archive[name] for name in archive if name != _HEADER}
+
+
+def _from_contents(arrays: _Arrays, version: int) -> Model:
+    settings = msgspec.json.decode(arrays["settings"].tobytes(), type=Settings)
+    if version == 1:
+        arrays, settings = _upgrade_format_1(arrays, settings)
+    encoder = None
+    if "encoder" in arrays:
+        encoder = EncoderBlock(arrays["encoder"].tobytes(), arrays["encoder_tokenizer"].tobytes())
+    return Model(
+        recipe=simplest(msgspec.convert(settings.recipe, PaperRecipe)),
+        alphabet=Alphabet(*(arrays[name] for name in Alphabet._fields)),
+        lexicon=Lexicon(arrays["words"].tobytes().decode(), arrays["traits"], settings.classes),
+        weights=Weights(*(arrays[name] for name in Weights._fields)),
+        calibrations=settings.calibrations,
+        thresholds=settings.thresholds,
+        communities=settings.communities,
+        evidence=settings.evidence,
+        encoder=encoder,
+    )
+
+
+def _upgrade_format_1(arrays: _Arrays, settings: Settings) -> tuple[_Arrays, Settings]:
+    """Its `values` have a column for each of six scores, given or not, and then the extras."""
+    values, columns = arrays["values"], [LABELS.index(label) for label in settings.calibrations]
+    arrays = {**arrays, "values": values[:, columns], "extras": values[:, _FORMAT_1_SCORES:]}
+    recipe = {**settings.recipe, "tokeniser_version": 1}
+    return arrays, msgspec.structs.replace(settings, recipe=recipe)
 
 
 def _check(model: Model) -> None:
     """The kernel checks no bounds, so the tables must have the sizes that it assumes."""
-    buckets, values = model.weights
+    buckets, values, extras = model.weights
     sound = (
         [len(table) for table in model.alphabet] == [CODE_POINTS, FOLDED_PLANES, FOLDED_PLANES]
         and model.lexicon.lines.count("\n") == len(model.lexicon.traits)
         and len(buckets) == len(values)
-        and buckets.max(initial=0) < REGIONS << model.recipe.bits
+        and extras.shape == (len(buckets), 2)
+        and buckets.max(initial=0) < model.buckets
         and np.isfinite(values).all()
+        and np.isfinite(extras).all()
         and "toxic" in model.labels
+        and len(model.labels) <= MOST_SCORES
+        and all(re.fullmatch(SCORE_NAME, label) for label in model.labels)
     )
     if not sound:
         raise ValueError("its parts do not fit together")
@@ -137,5 +175,6 @@ def _check(model: Model) -> None:
 
 NAMED_MODELS: dict[str, Callable[[], Scorer]] = {
     "default": partial(_load_file, DEFAULT_MODEL),
+    "deep": partial(_load_file, DEFAULT_MODEL.with_stem("deep")),
 }
 """What users can name in place of a file. Any `Scorer` may be added."""

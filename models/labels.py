@@ -2,7 +2,19 @@
 
 from typing import NamedTuple
 
-LABELS = ("toxic", "insult", "obscene", "threat", "identity_attack", "severe_toxic")
+LABELS = (
+    "toxic",
+    "insult",
+    "obscene",
+    "threat",
+    "identity_attack",
+    "severe_toxic",
+    "spam",
+    "self_harm",
+)
+"""The scores of the shipped models. `train --score` adds others."""
+SCORE_NAME = "[a-z][a-z0-9_]{0,39}"
+MOST_SCORES = 32
 SHIPPED = ("default", "deep")
 """The names of the models that come with Flagline."""
 

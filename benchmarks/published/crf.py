@@ -114,7 +114,7 @@ def spans(data: Path, model: str = "default") -> None:
     linear = load_model(model)
     training, test = read(data, "train/toxic_spans"), read(data, "eval/toxic_spans")
     crf = CrfTagger(
-        linear.scorer.reader, [row["text"] for row in training], [row["spans"] for row in training]
+        linear.reader, [row["text"] for row in training], [row["spans"] for row in training]
     )
     taggers: dict[str, Callable[[list[str]], list[list[Span]]]] = {
         "linear": linear.spans,

@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.sparse import csr_array
 
-from features.compile.simd import Matrix
 from features.markup import Markup
 from models.examples import Examples
+from models.linear.weights import Columns
 from models.papers.documents import Factors
 from models.papers.learner import DocumentLearner
 from models.papers.presets import load_recipe
@@ -26,7 +26,7 @@ def leaked_figures(file: Path, bad_words: Path, share: float, folds: int) -> dic
     chosen = fit(examples, prior=None, recipe=replace(recipe, keep=share)).model.weights.buckets
 
     class Preselected(DocumentLearner):
-        def variances(self, rows: csr_array, factors: Factors, prior: Prior) -> Matrix:
+        def variances(self, rows: csr_array, factors: Factors, prior: Prior) -> Columns:
             return super().variances(rows, factors, prior) * np.isin(self.buckets, chosen)[:, None]
 
     @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Compiled dot products: from a reading and a weight table to each text's logits.
 
-A row of the table has eight lanes: a weight for each of the six scores, the feature's mass, and
-its weight in the span tagger. A run of tokens scores the sum of its weights over the root of its
-mass: the dot product with its L2-normalised features.
+A run of tokens scores the dot product of the weights with its L2-normalised features. Each feature
+has a *mass*, which is what it adds to the squared norm, so that dot product is the sum of the
+weights, divided by the square root of the sum of the masses.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from features.compile.simd import (
     WIDTH,
     Matrix,
     broadcast,
-    element,
     load,
     maximum,
     minimum,
@@ -28,9 +27,18 @@ from features.text.context import Contexts
 from features.text.tokens import Tokens
 from features.text.walk import Reading
 
-MASS = 6
-SPAN = 7
+MASS, TAG = range(2)
 _AHEAD = 32  # rows that are being fetched while one is added
+
+
+class Block(NamedTuple):
+    """The weights of `WIDTH` scores, for each bucket, word or token."""
+
+    values: Matrix
+    stride: int
+    """Item i has the row `i * stride`."""
+    extras: NDArray[np.float32]
+    """Each item's `MASS`, and its weight in the span tagger at `TAG`."""
 
 
 class Pooling(NamedTuple):
@@ -54,28 +62,50 @@ class Scratch(NamedTuple):
     """A row for each length of window."""
 
 
+@compiled
+def _fetch(block: Block, item: int) -> None:
+    prefetch(block.values, item * block.stride)
+    prefetch(block.extras, item)
+
+
 @entry_point
-def sum_words(table: Matrix, buckets: Buckets, ends: NDArray[np.int64], out: Matrix) -> None:
+def sum_words(
+    table: Block, buckets: Buckets, ends: NDArray[np.int64], first: int, out: Block
+) -> None:
+    """Fill `out` from the slot `first` on."""
     for word in range(len(ends) - 1):
-        total = broadcast(0)
+        total, mass, tag = broadcast(0), np.float32(0), np.float32(0)
         for at in range(ends[word], ends[word + 1]):
-            prefetch(table, buckets[min(at + _AHEAD, len(buckets) - 1)])
-            total = total + load(table, buckets[at])
-        store(out, word, total)
+            _fetch(table, buckets[min(at + _AHEAD, len(buckets) - 1)])
+            total = total + load(table.values, buckets[at] * table.stride)
+            mass += table.extras[buckets[at], MASS]
+            tag += table.extras[buckets[at], TAG]
+        store(out.values, first + word, total)
+        out.extras[first + word, MASS], out.extras[first + word, TAG] = mass, tag
 
 
 @entry_point
 def weigh_tokens(
-    table: Matrix, sums: Matrix, tokens: Tokens, contexts: Contexts, out: Matrix
+    table: Block, words: Block, tokens: Tokens, contexts: Contexts, out: Block
 ) -> None:
-    """All that each token adds: its slot's row of `sums`, and the weights of its contexts."""
+    """All that each token adds: the sum for its word, and the weights of its contexts."""
     for at in range(len(tokens)):
-        prefetch(sums, tokens[min(at + _AHEAD, len(tokens) - 1)].slot)
-        store(out, at, load(sums, tokens[at].slot))
+        _fetch(words, tokens[min(at + _AHEAD, len(tokens) - 1)].slot)
+        slot = tokens[at].slot
+        store(out.values, at, load(words.values, slot))
+        out.extras[at, MASS], out.extras[at, TAG] = (
+            words.extras[slot, MASS],
+            words.extras[slot, TAG],
+        )
     buckets, owners = contexts
     for at in range(len(buckets)):
-        prefetch(table, buckets[min(at + _AHEAD, len(buckets) - 1)])
-        store(out, owners[at], load(out, owners[at]) + load(table, buckets[at]))
+        _fetch(table, buckets[min(at + _AHEAD, len(buckets) - 1)])
+        bucket, owner = buckets[at], owners[at]
+        store(
+            out.values, owner, load(out.values, owner) + load(table.values, bucket * table.stride)
+        )
+        out.extras[owner, MASS] += table.extras[bucket, MASS]
+        out.extras[owner, TAG] += table.extras[bucket, TAG]
 
 
 @compiled
@@ -105,42 +135,41 @@ def _worst_window(scratch: Scratch, end: int, pooling: Pooling) -> Matrix:
 def _blend(base: Matrix, worst: Matrix, whole: Matrix, pooling: Pooling) -> Matrix:
     """The worst window, moved towards the text as a whole."""
     zero, up = broadcast(0), broadcast(pooling.leeway)
-    shift = (whole * _scale(broadcast(element(whole, MASS)), pooling) - worst) * broadcast(
-        pooling.context
-    )
+    shift = (whole - worst) * broadcast(pooling.context)
     logits = base + worst
     down = minimum(up, maximum(zero, broadcast(pooling.sure) - logits))
     return logits + minimum(up, maximum(zero - down, shift))  # type: ignore[no-any-return]
 
 
 @compiled
-def _base(table: Matrix, reading: Reading, text: int) -> Matrix:
+def _base(table: Block, reading: Reading, text: int) -> Matrix:
     """What the features of a text as a whole add."""
     base = broadcast(0)
     for at in range(2 * RESERVED):
         bucket = reading.whole_buckets[text, at]
         if bucket >= 0:
-            base = base + broadcast(reading.whole_values[text, at % RESERVED]) * load(table, bucket)
+            base = base + broadcast(reading.whole_values[text, at % RESERVED]) * load(
+                table.values, bucket * table.stride
+            )
     return base  # type: ignore[no-any-return]
 
 
 @entry_point
 def pool(
-    table: Matrix,
-    weights: Matrix,
-    reading: Reading,
-    pooling: Pooling,
-    scratch: Scratch,
-    out: Matrix,
+    table: Block, tokens: Block, reading: Reading, pooling: Pooling, scratch: Scratch, out: Matrix
 ) -> None:
-    """`weights` has a row for each token."""
+    """Write each text's logits, from the weights of its `tokens`."""
     for text in range(len(out)):
-        end, whole = pooling.window, broadcast(0)
+        end, total, mass = pooling.window, broadcast(0), np.float32(0)
         for at in range(reading.token_ends[text], reading.token_ends[text + 1]):
-            store(scratch.values, end, load(weights, at))
-            scratch.masses[end] = weights[at, MASS]
+            store(scratch.values, end, load(tokens.values, at))
+            scratch.masses[end] = tokens.extras[at, MASS]
             end += not reading.tokens[at].echo
         for at in range(pooling.window, end):
-            whole = whole + load(scratch.values, at)
-        worst = _worst_window(scratch, end, pooling)
+            total = total + load(scratch.values, at)
+            mass += scratch.masses[at]
+        worst, whole = (
+            _worst_window(scratch, end, pooling),
+            total * _scale(broadcast(mass), pooling),
+        )
         store(out, text, _blend(_base(table, reading, text), worst, whole, pooling))

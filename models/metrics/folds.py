@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from features.errors import FlaglineError
 from models.examples import Examples
-from models.labels import LABELS
-from models.metrics.confusion import Floats
 from models.metrics.curves import Sweep
+from models.scorer import Scores
 
 if TYPE_CHECKING:
     from models.linear.model import Model
@@ -38,14 +37,14 @@ def fit_folds(
     for training_rows, rows in split(examples, folds):
         training = examples.take(training_rows)
         model, held_out, _ = learner(training)
-        yield Fold(rows, model, _thresholds(training, model.labels, held_out, best))
+        yield Fold(rows, model, _thresholds(training, held_out, best))
 
 
 def split(examples: Examples, folds: int) -> list[tuple[Rows, Rows]]:
     """Training and test rows, stratified by the main label. Each row is tested once."""
     from sklearn.model_selection import StratifiedKFold
 
-    strata = classes(examples.labels[:, 0])
+    strata = classes(examples.label("toxic"))
     toxic, clean = (int(np.count_nonzero(strata == kind)) for kind in (1, 0))
     if min(toxic, clean) < folds:
         raise FlaglineError(
@@ -62,12 +61,10 @@ def classes(labels: NDArray[np.floating]) -> NDArray[np.int8]:
     return np.where(np.isnan(labels), -1, labels >= 0.5).astype(np.int8)
 
 
-def _thresholds(
-    training: Examples, names: tuple[str, ...], held_out: Floats, best: str
-) -> dict[str, float]:
+def _thresholds(training: Examples, held_out: Scores, best: str) -> dict[str, float]:
     thresholds = {}
-    for name, scores in zip(names, held_out.T, strict=True):
-        labels = classes(training.labels[:, LABELS.index(name)])
+    for name, scores in zip(held_out.names, held_out.values.T, strict=True):
+        labels = classes(training.label(name))
         known = (labels >= 0) & ~np.isnan(scores)
         truth = labels[known] == 1
         if truth.any() and not truth.all():

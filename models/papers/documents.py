@@ -3,23 +3,20 @@
 A feature's value is its count, or 1, or the logarithm of one more than that; times a factor (IDF
 and the scaling to 0-1); over the vector's length if the recipe scales by that. The ratios and the
 bias stay as they are. A weight table holds each weight with the factor multiplied in, and the
-factors in its `MASS` lane, where 0 stands for that of an unseen feature, which the bias's row has.
+factors as its masses, where 0 stands for that of an unseen feature, which the bias's row has.
 """
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from features.compile import entry_point
-from features.compile.simd import WIDTH, Matrix
 from features.text.buckets import REGIONS, RESERVED, Buckets, Layout, add_copies
 from features.text.rows import RowBuilder
-from models.linear.pooling import MASS
-from models.linear.weights import WeighedTokens, Weigher
+from models.linear.weights import Columns, WeighedTokens, Weigher, WeightTable
 from models.papers.reader import FilteredReader
 from models.papers.recipe import PaperRecipe
 from models.progress import StageProgress
@@ -76,9 +73,9 @@ def fit_factors(recipe: PaperRecipe, rows: csr_array) -> Factors:
     return factors.astype(np.float16).astype(np.float32)  # as the model file will hold them
 
 
-def stored_factors(table: Matrix, buckets: NDArray[np.integer]) -> Factors:
-    factors = table[buckets, MASS]
-    return np.where(factors > 0, factors, table[0, MASS] or np.float32(1))
+def stored_factors(table: WeightTable, buckets: NDArray[np.integer]) -> Factors:
+    factors = table.masses[buckets]
+    return np.where(factors > 0, factors, table.masses[0] or np.float32(1))
 
 
 def over_length(rows: csr_array, factors: Factors) -> csr_array:
@@ -133,26 +130,23 @@ class FilteredWeigher(Weigher):
 class DocumentWeigher(FilteredWeigher):
     """A text's logits are the dot products of its vector."""
 
-    def __init__(self, vectors: Vectors, table: Matrix) -> None:
+    def __init__(self, vectors: Vectors, table: WeightTable) -> None:
         super().__init__(vectors.reader, table)
         self.vectors = vectors
 
-    def with_table(self, table: Matrix) -> Self:
-        return type(self)(self.vectors, table)
-
-    def logits(self, texts: Sequence[str], communities: Sequence[int] | None = None) -> Matrix:
-        recipe, logits = self.reader.recipe, np.empty((len(texts), WIDTH), np.float32)
+    def logits(self, texts: Sequence[str], communities: Sequence[int] | None = None) -> Columns:
+        recipe, logits = self.reader.recipe, np.empty((len(texts), self.table.scores), np.float32)
         for start in range(0, len(texts), _BATCH):
             batch = slice(start, start + _BATCH)
             rows = frequencies(recipe, self.vectors.counts(texts[batch]))
             if recipe.scaling == "length":
                 rows = over_length(rows, stored_factors(self.table, rows.indices))
             rows = self.vectors.with_copies(rows, communities and communities[batch])
-            logits[batch] = rows @ self.table
+            logits[batch] = (rows @ self.table.padded)[:, : self.table.scores]
         return logits
 
 
-def paper_weigher(reader: FilteredReader, table: Matrix) -> Weigher:
+def paper_weigher(reader: FilteredReader, table: WeightTable) -> Weigher:
     if reader.recipe.whole_documents:
         return DocumentWeigher(Vectors(reader), table)
     return FilteredWeigher(reader, table)

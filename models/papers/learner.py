@@ -9,10 +9,10 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from features.compile.simd import Matrix
 from features.text.buckets import RESERVED
 from features.text.rows import compact
-from models.linear.pooling import MASS
+from models.calibration import log_losses
+from models.linear.weights import Columns, WeightTable
 from models.papers.documents import (
     DocumentWeigher,
     Factors,
@@ -24,10 +24,9 @@ from models.papers.documents import (
 )
 from models.progress import StageProgress
 from models.training.learner import Prior
-from models.training.platt import log_losses
 from models.training.sgd import fit_map
 
-Solver = Callable[[csr_array, Matrix, Matrix, Matrix, Matrix], Matrix]
+Solver = Callable[[csr_array, Columns, Columns, Columns, Columns], Columns]
 _RATIO_VARIANCE = 4.0
 _RANKING_EPOCHS = 10  # the filter needs only the order of the weights
 
@@ -36,10 +35,10 @@ class Problem(NamedTuple):
     """A solver's arguments."""
 
     rows: csr_array
-    labels: Matrix
-    costs: Matrix
-    variances: Matrix
-    offsets: Matrix
+    labels: Columns
+    costs: Columns
+    variances: Columns
+    offsets: Columns
 
 
 class DocumentLearner:
@@ -47,14 +46,14 @@ class DocumentLearner:
 
     def __init__(
         self,
-        scorer: DocumentWeigher,
+        weigher: DocumentWeigher,
         texts: Sequence[str],
         communities: Sequence[int],
         progress: StageProgress | None = None,
     ) -> None:
         self.recipe, self.vectors, self.communities = (
-            scorer.reader.recipe,
-            scorer.vectors,
+            weigher.reader.recipe,
+            weigher.vectors,
             communities,
         )
         self.solve: Solver = fit_newton if self.recipe.solver == "newton" else fit_map
@@ -63,21 +62,21 @@ class DocumentLearner:
 
     def move(
         self,
-        table: Matrix,
-        labels: Matrix,
-        costs: Matrix,
+        table: WeightTable,
+        labels: Columns,
+        costs: Columns,
         prior: Prior,
-        offsets: Matrix,
+        offsets: Columns,
         new_mass: NDArray[np.bool_] | bool,
         slopes: NDArray[np.float32] | float = 1.0,
         progress: StageProgress | None = None,
     ) -> None:
         """As `Learner.move`. A prior's factors stay, or its other scores would change."""
         counted, rows = np.flatnonzero(costs.any(axis=1)), self._rows
-        if not table[0, MASS]:
+        if not table.masses[0]:
             learned = fit_factors(self.recipe, rows[counted])
-            table[self.buckets, MASS] = np.where(learned == learned[0], 0, learned)
-            table[0, MASS] = learned[0]
+            table.masses[self.buckets] = np.where(learned == learned[0], 0, learned)
+            table.masses[0] = learned[0]
         factors = stored_factors(table, self.buckets)
         factors[:RESERVED] = 1
         if self.recipe.scaling == "length":
@@ -89,11 +88,11 @@ class DocumentLearner:
             rough = fit_map(*problem, epochs=_RANKING_EPOCHS) / factors[:, None]
             variances *= _largest(rough, variances, self.recipe.keep)
         buckets, change = self.fit_communities(problem, prior)
-        table[buckets] += change / slopes
+        table.values[buckets] += change / slopes
         if progress:
             progress(1)
 
-    def fit_communities(self, problem: Problem, prior: Prior) -> tuple[NDArray[np.intp], Matrix]:
+    def fit_communities(self, problem: Problem, prior: Prior) -> tuple[NDArray[np.intp], Columns]:
         """Buckets and their weights: the shared ones, and each community's copies (FEDA)."""
         if not any(self.communities):
             return self.buckets, self.solve(*problem)
@@ -110,7 +109,7 @@ class DocumentLearner:
         variances[~np.isin(buckets, self.buckets)] *= prior.copies
         return buckets, self.solve(*problem._replace(rows=rows, variances=variances))
 
-    def variances(self, rows: csr_array, factors: Factors, prior: Prior) -> Matrix:
+    def variances(self, rows: csr_array, factors: Factors, prior: Prior) -> Columns:
         """A factor in the weight is its square in the variance. A dropped feature has none."""
         in_text = rows.indices >= RESERVED
         columns, values = rows.indices[in_text], (rows.data * factors[rows.indices])[in_text]
@@ -126,13 +125,13 @@ class DocumentLearner:
         return variances
 
 
-def _largest(weights: Matrix, variances: Matrix, share: float) -> NDArray[np.bool_]:
-    """In each lane, that share of the features with the largest weights, and the whole text's."""
+def _largest(weights: Columns, variances: Columns, share: float) -> NDArray[np.bool_]:
+    """For each score, that share of the features with the largest weights, and the whole text's."""
     kept = np.ones(weights.shape, np.bool_)
-    for lane, sizes in enumerate(np.abs(weights[RESERVED:].T)):
-        fitted = sizes[(variances[RESERVED:, lane] > 0) & (sizes > 0)]
+    for score, sizes in enumerate(np.abs(weights[RESERVED:].T)):
+        fitted = sizes[(variances[RESERVED:, score] > 0) & (sizes > 0)]
         if len(fitted):
-            kept[RESERVED:, lane] = sizes >= np.quantile(fitted, 1 - share)
+            kept[RESERVED:, score] = sizes >= np.quantile(fitted, 1 - share)
     return kept
 
 
@@ -142,13 +141,13 @@ _TOLERANCE = 0.001  # of the first gradient
 
 
 def fit_newton(
-    rows: csr_array, labels: Matrix, costs: Matrix, variances: Matrix, offsets: Matrix
-) -> Matrix:
+    rows: csr_array, labels: Columns, costs: Columns, variances: Columns, offsets: Columns
+) -> Columns:
     """The optimum of `fit_map` by Newton's method, one score at a time."""
     weights, exact = np.zeros_like(variances), rows.astype(np.float64)
-    for lane in np.flatnonzero(costs.any(axis=0)):
-        columns = (table[:, lane] for table in (labels, costs, np.sqrt(variances), offsets))
-        weights[:, lane] = _minimise(exact, *columns)
+    for score in np.flatnonzero(costs.any(axis=0)):
+        columns = (table[:, score] for table in (labels, costs, np.sqrt(variances), offsets))
+        weights[:, score] = _minimise(exact, *columns)
     return weights
 
 

@@ -30,18 +30,24 @@ _RUN = re.compile(r"\S+|\n")
 
 
 class _Runs:
+    """Its caches do not refer back to it, so that a dropped model's memory comes back at once."""
+
+    def __init__(self, recipe: PaperRecipe) -> None:
+        self.pieces = pieces = lru_cache(KEPT_WORDS)(_RunFilter(recipe).pieces)
+        self.text = lru_cache(KEPT_WORDS)(lambda run: "".join(p.text for p in pieces(run)))
+
+
+class _RunFilter:
     def __init__(self, recipe: PaperRecipe) -> None:
         self._tokenize, self._filter = TOKENIZERS[recipe.tokenizer], word_filter(recipe)
         self._keeps_rest = recipe.tokenizer == "kernel"
-        self.pieces = lru_cache(KEPT_WORDS)(self._pieces)
-        self.text = lru_cache(KEPT_WORDS)(lambda run: "".join(p.text for p in self.pieces(run)))
 
-    def _pieces(self, run: str) -> tuple[Piece, ...]:
+    def pieces(self, run: str) -> tuple[Piece, ...]:
         """What the run becomes, with a space after it."""
         if run == "\n":
             return (Piece(run, 0, 1),)
         pieces, done = [], 0
-        for written, start, end, _ in self._tokenize(run):
+        for written, start, end, *_ in self._tokenize(run):
             word = self._filter(written)
             if self._keeps_rest:
                 same = word == written.lower()  # the kernel tells a name by its capital

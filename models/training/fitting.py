@@ -1,5 +1,6 @@
 """Fitting a model to labelled comments, from scratch or with another model as the prior's mean."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,33 +9,48 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
-from features.compile.simd import WIDTH
 from features.errors import FlaglineError
 from features.markup import Markup, render
 from features.recipe import Recipe
 from features.text.reader import Reader
-from models.calibration import Calibration
 from models.examples import Examples
 from models.file import load_model
-from models.labels import LABELS, Threshold
-from models.linear.model import Model, Weights
+from models.labels import LABELS, MOST_SCORES, SCORE_NAME, Threshold
+from models.linear.model import Model
+from models.linear.weights import Weights, WeightTable
 from models.papers.recipe import PaperRecipe, simplest
 from models.progress import Progress, StageProgress
-from models.training.job import Job, MakeLearner, recipe_learner
-from models.training.platt import log_losses
+from models.scorer import Scores
+from models.training.job import Job, MakeLearner, Trial, recipe_learner
 from models.training.word_lists import read_word_list
 
-# The prior's variances to try: one for each lane that can hold a score, so one pass tries all.
+# The prior's variances to try. They share one pass over the rows.
 _FROM_SCRATCH = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 _FROM_A_MODEL = (0.05, 0.4, 1.2, 4.0, 12.0, 40.0)
 _LIKELIEST = 0.7  # from a model: a few labels choose noisily, so the variance has a prior too
 
+FEWEST_ROWS = 10
+FEWEST_OF_EACH = 5
+"""Of positive and of negative labels, for a score that has no prior to lean on."""
+FEWEST_IN_COMMUNITY = 20
+_COMMENT_FIELDS = "id text label author_id thread_id community created_at version deleted".split()
+
+# For a score that the starting model lacks. The finer ones mostly repeat what `toxic` flags.
+_EVEN_ODDS = Threshold(0.5, None)
+_NEW_THRESHOLDS = {
+    "toxic": Threshold(0.5, 0.98),
+    **dict.fromkeys(
+        ("insult", "obscene", "threat", "identity_attack", "severe_toxic"), Threshold(0.9, None)
+    ),
+}
+
 
 class Training(NamedTuple):
     model: Model
-    held_out: NDArray[np.float64]
+    held_out: Scores
     """Each row's scores from a fit that did not see it; NaN where there was none."""
     notes: list[str]
 
@@ -57,63 +73,72 @@ def fit(
     def stage(name: str) -> StageProgress:
         return partial(progress, name) if progress else lambda _: None
 
-    start = prior or blank_model(recipe or Recipe(), examples.texts.tolist())
-    trained = scores_to_train(examples, start)
-    communities = examples.communities.tolist()
-    start = widen(start, trained, communities)
-    texts = [seen.text if (seen := render(text, markup)) else text for text in examples.texts]
-    job = Job(start, texts, examples.labels, communities, stage("Reading"), learner)
-
-    candidates: tuple[float, ...] = _FROM_A_MODEL if job.adapting else _FROM_SCRATCH
-    if start.recipe.variance:
-        candidates = (start.recipe.variance,)
-    trials = job.cross_validate(
-        trained[:1] * len(candidates), candidates, stage("Choosing the prior")
+    start = (
+        prior.for_training() if prior else blank_model(recipe or Recipe(), examples.texts.tolist())
     )
-    losses = [_loss(job, trained[0], trials[:, lane]) for lane in range(len(candidates))]
-    doubts = np.log(np.array(candidates) / _LIKELIEST) ** 2 / 2 * job.adapting
-    best = int(np.argmin(losses + doubts))
-    scores = [label if label in trained else None for label in LABELS]
-    strengths = [candidates[best]] * len(LABELS)
-    if len(trained) > 1:
-        logits = job.cross_validate(scores, strengths, stage("Calibrating"))
-    else:
-        logits = start.scorer.logits(texts, start.community_numbers(communities))
-        logits[:, LABELS.index(trained[0])] = trials[:, best]
+    known, trained = start.labels, scores_to_train(examples, start)
+    start = widen(start, trained, examples.communities.tolist())
+    job = Job(start, known, _rendered(examples, markup), stage("Reading"), learner)
+
+    # A prior's scores share one strength. So do those from scratch. A score added has its own.
+    groups = [[label for label in trained if label in known or not known]]
+    groups += [[label] for label in trained if label not in groups[0]]
+    strengths, logits, notes = dict.fromkeys(start.labels, 0.0), job.logits.copy(), []
+    for group in filter(None, groups):
+        strength, held = _choose_strength(
+            job, group[0], group[0] in known, stage("Choosing the prior")
+        )
+        strengths |= dict.fromkeys(group, strength)
+        logits[:, start.labels.index(group[0])] = held
+        if others := group[1:]:
+            logits[:, [start.labels.index(label) for label in others]] = job.cross_validate(
+                [Trial(label, strength) for label in others], stage("Calibrating")
+            )
+        chooser = "The recipe" if start.recipe.variance else "Cross-validation"
+        which = "" if group is groups[0] else f" for {group[0]}"
+        notes.append(f"{chooser} chose a prior variance of {strength:g}{which}.")
 
     calibrations = {
-        label: job.calibrate(label, job.calibrations[label], logits[:, LABELS.index(label)])
-        for label in trained
+        label: job.calibrate(label, column) if label in trained else start.calibrations[label]
+        for label, column in zip(start.labels, logits.T, strict=True)
     }
-    model = replace(
-        start,
-        weights=Weights.of(job.fit(scores, strengths, stage("Fitting"))),
-        calibrations={**start.calibrations, **calibrations},
-        evidence={},
-    )
+    table = job.fit([Trial(*pair) for pair in strengths.items()], stage("Fitting"))
+    model = replace(start, weights=Weights.of(table), calibrations=calibrations, evidence={})
     held_out = model.calibrate(np.nan_to_num(logits))
-    held_out[np.isnan(trials[:, 0])] = np.nan
-    chooser = "The recipe" if start.recipe.variance else "Cross-validation"
-    notes = [f"{chooser} chose a prior variance of {candidates[best]:g}."]
+    held_out.values[np.isnan(logits).any(axis=1)] = np.nan
+    if job.local and groups[0]:
+        notes.append(
+            f"All labels come from the community {examples.communities[0]!r}, so scores elsewhere "
+            "change very little. To train for everyone, leave the community out of the data."
+        )
     if job.anchored:
         notes.append(
-            "The labels cover flagged comments only, so ordinary comments keep their scores."
+            "The labels cover flagged comments only, so they cannot show how the new model treats "
+            "other comments. Check that with `flagline replay` before it goes live."
         )
     return Training(model, held_out, notes)
 
 
-def _loss(job: Job, score: str, logits: np.typing.NDArray[np.float32]) -> float:
-    slope, intercept = job.calibrate(score, job.calibrations[score], logits)
-    logits, labels = job.labelled(score, logits)
-    return float(log_losses(slope * logits + intercept, labels).sum())
+def _rendered(examples: Examples, markup: Markup) -> Examples:
+    texts = [
+        seen.text if (seen := render(text, own or markup)) else text
+        for text, own in zip(examples.texts, examples.markups, strict=True)
+    ]
+    return replace(examples, texts=np.array(texts, object))
 
 
-FEWEST_ROWS = 10
-FEWEST_OF_EACH = 5
-"""Of positive and of negative labels, for a score that has no prior to lean on."""
-FEWEST_IN_COMMUNITY = 20
-
-_NEW_THRESHOLDS = dict.fromkeys(LABELS, Threshold(0.9, None)) | {"toxic": Threshold(0.5, 0.98)}
+def _choose_strength(
+    job: Job, score: str, adapting: bool, progress: StageProgress
+) -> tuple[float, NDArray[np.float32]]:
+    """The prior's variance that does best on held-out rows, and their logits with it."""
+    candidates: tuple[float, ...] = _FROM_A_MODEL if adapting else _FROM_SCRATCH
+    if job.start.recipe.variance:
+        candidates = (job.start.recipe.variance,)
+    logits = job.cross_validate([Trial(score, strength) for strength in candidates], progress)
+    losses = [job.loss(score, column) for column in logits.T]
+    doubts = np.log(np.array(candidates) / _LIKELIEST) ** 2 / 2 * adapting
+    best = int(np.argmin(losses + doubts))
+    return candidates[best], logits[:, best]
 
 
 def blank_model(recipe: Recipe, texts: Sequence[str] = ()) -> Model:
@@ -124,28 +149,60 @@ def blank_model(recipe: Recipe, texts: Sequence[str] = ()) -> Model:
 
         recipe = memorise(recipe, texts)
     shipped = _with_bad_words(load_model(), recipe.bad_words)
-    nothing = Weights.of(np.zeros((0, WIDTH), np.float32))
+    recipe = structs.replace(recipe, tokeniser_version=shipped.recipe.tokeniser_version)
+    nothing = Weights.of(WeightTable.zeros(0, 0))
     return Model(recipe, shipped.alphabet, shipped.lexicon, nothing, {}, {})
 
 
-def shipped_prior(bad_words: Path | None) -> Model:
-    """The shipped model, with this word list in place of its own if there is one."""
-    return _with_bad_words(load_model(), read_word_list(bad_words) if bad_words else None)
+def load_prior(source: str, bad_words: Path | None) -> Model:
+    """A model to start from, with this word list in place of its own if there is one."""
+    return _with_bad_words(load_model(source), read_word_list(bad_words) if bad_words else None)
 
 
 def _with_bad_words(model: Model, written: Sequence[str] | None) -> Model:
     if written is None:
         return model
-    spellings = Reader(Recipe(disguises=False), model.alphabet, model.lexicon).spellings(written)
+    plain = Recipe(disguises=False, tokeniser_version=model.recipe.tokeniser_version)
+    spellings = Reader(plain, model.alphabet, model.lexicon).spellings(written)
     lexicon = model.lexicon.with_bad_words(words[0] for words in spellings if len(words) == 1)
     return replace(model, lexicon=lexicon)
+
+
+def score_columns(prior: Model | None, added: Sequence[str]) -> tuple[str, ...]:
+    """The label columns that training can use. Raises `FlaglineError` on a bad name to add."""
+    for name in added:
+        if not re.fullmatch(SCORE_NAME, name):
+            raise FlaglineError(
+                f"{name!r} cannot name a score. Use up to 40 lower-case letters, digits and "
+                "underscores, starting with a letter, such as off_topic."
+            )
+        if name in _COMMENT_FIELDS:
+            raise FlaglineError(f"{name} is a field of a comment, so it cannot name a score")
+    return tuple(dict.fromkeys([*LABELS, *(prior.labels if prior else ()), *added]))
+
+
+def require_labels(examples: Examples, scores: Sequence[str]) -> None:
+    """Raises `FlaglineError` unless each of these scores can be learned from the examples alone."""
+    for name in scores:
+        positives, negatives = _class_sizes(examples, name)
+        if min(positives, negatives) < FEWEST_OF_EACH:
+            raise FlaglineError(
+                f"the score {name} needs a column of that name with at least {FEWEST_OF_EACH} "
+                f"comments labelled 1 and {FEWEST_OF_EACH} labelled 0, and there are {positives} "
+                f"and {negatives}"
+            )
+
+
+def _class_sizes(examples: Examples, score: str) -> tuple[int, int]:
+    column = examples.label(score)
+    return int(np.sum(column >= 0.5)), int(np.sum(column < 0.5))
 
 
 def scores_to_train(examples: Examples, start: Model) -> list[str]:
     """Raises `FlaglineError` if the labels cannot train a usable model."""
     trained = []
-    for label, column in zip(LABELS, examples.labels.T, strict=True):
-        positives, negatives = int(np.sum(column >= 0.5)), int(np.sum(column < 0.5))
+    for label in dict.fromkeys((*LABELS, *examples.names)):
+        positives, negatives = _class_sizes(examples, label)
         if label in start.labels:
             if positives + negatives >= FEWEST_ROWS:
                 trained.append(label)
@@ -158,6 +215,8 @@ def scores_to_train(examples: Examples, start: Model) -> list[str]:
             )
     if not trained:
         raise FlaglineError(f"training needs at least {FEWEST_ROWS} labelled comments")
+    if len({*trained, *start.labels}) > MOST_SCORES:
+        raise FlaglineError(f"a model can give at most {MOST_SCORES} scores")
     return trained
 
 
@@ -165,10 +224,12 @@ def widen(start: Model, labels: Sequence[str], communities: Sequence[str | None]
     """The model with room for these scores, and for the communities that have enough rows."""
     new = [label for label in labels if label not in start.labels]
     sizes = Counter(name for name in communities if name and name not in start.communities)
+    wanted = [*start.labels, *new]
     return replace(
-        start,
-        calibrations={**start.calibrations, **dict.fromkeys(new, Calibration())},
-        thresholds={**start.thresholds, **{label: _NEW_THRESHOLDS[label] for label in new}},
+        start.with_scores(
+            [label for label in dict.fromkeys([*LABELS, *wanted]) if label in wanted]
+        ),
+        thresholds={**start.thresholds, **{n: _NEW_THRESHOLDS.get(n, _EVEN_ODDS) for n in new}},
         communities=(
             *start.communities,
             *sorted(n for n, size in sizes.items() if size >= FEWEST_IN_COMMUNITY),

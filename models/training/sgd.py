@@ -10,6 +10,7 @@ size solved for the row. So it converges, has no rate to tune, and touches only 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from scipy.sparse import csr_array
 
 from features.compile import compiled, entry_point
 from features.compile.simd import WIDTH, Matrix, broadcast, load, store
+from models.linear.weights import Columns
 from models.progress import StageProgress
 
 _NEWTON_STEPS = 8
@@ -24,20 +26,47 @@ _NEWTON_STEPS = 8
 
 def fit_map(
     rows: csr_array,
-    labels: Matrix,
-    costs: Matrix,
-    variances: Matrix,
-    offsets: Matrix,
+    labels: Columns,
+    costs: Columns,
+    variances: Columns,
+    offsets: Columns,
     *,
     tolerance: float = 0.01,
     epochs: int = 40,
     progress: StageProgress | None = None,
-) -> Matrix:
-    """How far each weight moves from the prior's mean, for `WIDTH` scores at once.
+) -> Columns:
+    """How far each weight moves from the prior's mean.
 
     `offsets` holds `rows @ mean`. Labels may be fractions; a cost of 0 leaves a label out. It stops
     when the steps of an epoch have shrunk to `tolerance` of the first epoch's.
     """
+    change, trained = np.zeros(variances.shape, np.float32), np.flatnonzero(costs.any(axis=0))
+    for first in range(0, len(trained), WIDTH):
+        columns = trained[first : first + WIDTH]
+        block = _Block(*(_padded(part[:, columns]) for part in (labels, costs, variances, offsets)))
+        change[:, columns] = _solve(rows, block, tolerance, epochs, progress)[:, : len(columns)]
+    return change
+
+
+class _Block(NamedTuple):
+    """`WIDTH` scores, which the processor fits at once."""
+
+    labels: Matrix
+    costs: Matrix
+    variances: Matrix
+    offsets: Matrix
+
+
+def _padded(columns: Columns) -> Matrix:
+    matrix = np.zeros((len(columns), WIDTH), np.float32)
+    matrix[:, : columns.shape[1]] = columns
+    return matrix
+
+
+def _solve(
+    rows: csr_array, block: _Block, tolerance: float, epochs: int, progress: StageProgress | None
+) -> Matrix:
+    labels, costs, variances, offsets = block
     state = np.zeros((rows.shape[1], 2, WIDTH), np.float32)  # a weight next to its variance
     state[:, 1] = variances
     gradients = np.zeros_like(labels)
@@ -64,7 +93,7 @@ def fit_map(
             break
         if progress:
             progress(max((epoch + 1) / epochs, math.log(moved / first) / math.log(tolerance)))
-    return np.ascontiguousarray(state[:, 0])
+    return state[:, 0]
 
 
 @compiled

@@ -79,8 +79,8 @@ def test_a_changed_array_fails_the_checksum(tmp_path):
 
 
 def test_a_newer_file(tmp_path):
-    rewrite(tmp_path / "m", flagline=np.frombuffer(b'{"version": 2, "more": 1}', np.uint8))
-    with pytest.raises(ModelFileError, match=r"version 2.*upgrade Flagline"):
+    rewrite(tmp_path / "m", flagline=np.frombuffer(b'{"version": 3, "more": 1}', np.uint8))
+    with pytest.raises(ModelFileError, match=r"version 3.*upgrade Flagline"):
         load_model(tmp_path / "m")
 
 

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
-from features.compile.simd import WIDTH
 from features.text.rows import RowBuilder
 
 INSULT = "You are a stupid idiot."
@@ -22,14 +21,14 @@ TEXTS = st.lists(WORDS | st.text(max_size=5), max_size=20).map(" ".join)
 @given(st.lists(TEXTS, max_size=6))
 def test_scores_do_not_depend_on_the_batch(shipped, texts):
     together = shipped.score(texts).values
-    assert together.shape == (len(texts), 6)
+    assert together.shape == (len(texts), len(shipped.labels))
     for row in reversed(range(len(texts))):
         assert (shipped.score([texts[row]]).values[0] == together[row]).all()
 
 
 def test_scores_survive_a_full_vocabulary_and_a_huge_text(shipped):
     model, texts = replace(shipped), [INSULT, FRIENDLY, "Das ist zu dick", "youareanidiot"]
-    before, reader = model.score(texts).values, model.scorer.reader
+    before, reader = model.score(texts).values, model.weigher.reader
     generation = reader.generation
     model.score([f"w{number}x" for number in range(150_000)])
     assert reader.generation > generation
@@ -41,17 +40,19 @@ def test_scores_survive_a_full_vocabulary_and_a_huge_text(shipped):
 def test_scoring_is_the_dot_product_with_the_training_row(shipped):
     """With the window switched off."""
     model = replace(shipped, recipe=structs.replace(shipped.recipe, context=1, leeway=99, sure=999))
-    reader, table = model.scorer.reader, model.scorer.table
+    reader, table = model.weigher.reader, model.table
     [(_, reading)] = reader.read([FRIENDLY + INSULT])
     row = RowBuilder(reader).rows(reading).toarray()[0]
-    whole, words = row[:5] @ table[:5], row[5:] @ table[5:]
-    expected = whole + words / np.sqrt(words[6] + model.recipe.smoothing)
-    assert model.scorer.logits([FRIENDLY + INSULT])[0, :6] == pytest.approx(expected[:6], abs=1e-3)
+    whole, words = row[:5] @ table.values[:5], row[5:] @ table.values[5:]
+    expected = whole + words / np.sqrt(row[5:] @ table.masses[5:] + model.recipe.smoothing)
+    assert model.weigher.logits([FRIENDLY + INSULT])[0] == pytest.approx(expected, abs=1e-3)
 
 
 def test_calibration_rises_and_has_six_digits(shipped):
-    logits = np.repeat(np.linspace(-30, 30, 121, dtype=np.float32)[:, None], WIDTH, axis=1)
-    scores = shipped.calibrate(logits)
+    logits = np.repeat(
+        np.linspace(-30, 30, 121, dtype=np.float32)[:, None], len(shipped.labels), axis=1
+    )
+    scores = shipped.calibrate(logits).values
     assert (np.diff(scores, axis=0) > 0).all()
     assert 0 < scores.min() < scores.max() < 1
     assert all(score == float(f"{score:.6g}") for score in scores.ravel().tolist())
@@ -79,3 +80,21 @@ def test_identities_score_alike(shipped):
     names = "gay Muslim Christian Black white trans deaf Jewish Mexican".split()
     scores = shipped.score([f"Why are {name} neighbours so loud?" for name in names]).values
     assert np.ptp(scores, axis=0).max() < 0.002  # what is left comes from the capital letter
+
+
+def marked(model, text, *causes):
+    return " | ".join(text[start:end] for start, end in model.spans([text], None, [causes])[0])
+
+
+def test_spans_name_the_cause(shipped):
+    text = "Nice post, idiot. Tomorrow I will kill you. Lovely weather."
+    assert "kill" in marked(shipped, text, "threat")
+    assert "weather" not in marked(shipped, text, "threat", "toxic")
+    assert "idiot" in marked(shipped, text, "insult")
+    assert marked(shipped, text) == marked(shipped, text, "a_score_it_lacks") == ""
+
+
+@pytest.mark.parametrize("cause", ["toxic", "identity_attack", "threat"])
+@pytest.mark.parametrize("text", ["We must get rid of Muslims", "Muslims. What a stupid idea."])
+def test_a_groups_name_is_never_marked_by_itself(shipped, text, cause):
+    assert "Muslims" not in marked(shipped, text, cause).split(" | ")

@@ -2,7 +2,6 @@
 
 import json
 import tomllib
-from dataclasses import replace
 
 import pytest
 
@@ -145,8 +144,8 @@ def test_text_without_letters_is_allowed_at_any_threshold(model):
 
 
 def test_a_model_with_fewer_scores(model):
-    kept = {label: model.calibrations[label] for label in ("toxic", "threat")}
-    smaller = replace(model, calibrations=kept)
+    kept = ("toxic", "threat")
+    smaller = model.with_scores(kept)
     [verdict], [full] = judge(smaller, "", INSULT), judge(model, "", INSULT)
     assert verdict["scores"] == {label: full["scores"][label] for label in kept}
     with pytest.raises(ConfigError, match=r"thresholds\.insult is set, but .* only toxic, threat"):

@@ -16,8 +16,8 @@ FromOption = Annotated[
     str | None,
     typer.Option(
         "--from",
-        metavar="default|scratch|FILE",
-        help="The model to start from. Default: the shipped one, or with --recipe, scratch.",
+        metavar="default|deep|scratch|FILE",
+        help="The model to start from. Default: `default`, or with --recipe, scratch.",
     ),
 ]
 RecipeOption = Annotated[
@@ -36,20 +36,18 @@ class Start(NamedTuple):
 
 
 def load_start(source: str | None, recipe: str | None, bad_words: Path | None) -> Start:
-    from models.file import load_model
+    from models.labels import SHIPPED
     from models.papers.presets import load_recipe
-    from models.training.fitting import shipped_prior
+    from models.training.fitting import load_prior
 
     source = source or ("scratch" if recipe else "default")
     if source == "scratch":
         return Start(None, load_recipe(recipe, bad_words))
     if recipe:
         raise FlaglineError("a model keeps its recipe, so --recipe goes only with --from scratch.")
-    if source != "default":
-        if bad_words:
-            raise FlaglineError("--bad-words goes only with --from default or --from scratch.")
-        return Start(load_model(Path(source)), None)
-    return Start(shipped_prior(bad_words), None)
+    if bad_words and source not in SHIPPED:
+        raise FlaglineError("--bad-words goes only with --from default, deep or scratch.")
+    return Start(load_prior(source, bad_words).for_training(), None)
 
 
 def load_method(source: str | None, recipe: str | None, bad_words: Path | None) -> "Method":

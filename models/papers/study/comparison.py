@@ -66,7 +66,7 @@ def compare(
 ) -> list[Result]:
     """On the main label. Raises `FlaglineError` if the examples do not suit an entry."""
     examples = _main_label_only(examples)
-    truth = classes(examples.labels[:, 0]) == 1
+    truth = classes(examples.label("toxic")) == 1
     prepared = [entry.method.prepare(examples) for entry in entries]
     results: list[Result] = []
     for place, (name, method, against) in enumerate(entries):
@@ -108,7 +108,7 @@ def run_folds(
         scores[fold.rows] = model.score(texts, held.communities.tolist())["toxic"]
         speeds.append(len(held) / max(process_time() - start, 1e-6))
         flagged[fold.rows] = scores[fold.rows] >= fold.thresholds.get("toxic", 0.5)
-        features.append(int(np.count_nonzero(model.weights.values[:, 0])))
+        features.append(int(np.count_nonzero(model.weights.values[:, model.labels.index("toxic")])))
         progress(done / folds)
     return Run(scores, flagged, round(median(features)), median(seconds), median(speeds))
 
@@ -132,7 +132,5 @@ def _gain(cells: Floats, figure: str) -> Floats:
 
 
 def _main_label_only(examples: Examples) -> Examples:
-    examples = examples.take(~np.isnan(examples.labels[:, 0]))
-    labels = np.full_like(examples.labels, np.nan)
-    labels[:, 0] = examples.labels[:, 0]
-    return replace(examples, labels=labels)
+    examples = examples.take(~np.isnan(examples.label("toxic")))
+    return replace(examples, labels=examples.labels_for(["toxic"]), names=("toxic",))

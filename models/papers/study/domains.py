@@ -1,7 +1,7 @@
 """The multi-domain methods of Joshi et al. (2012). Each gives weights for every domain.
 
 A domain is a community's number; 0 is that of all other comments. The result's shape is
-(domains, features, lanes).
+(domains, features, scores).
 """
 
 from collections.abc import Callable
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack
 from scipy.special import expit
 
-from features.compile.simd import WIDTH
 from features.text.buckets import RESERVED
 from models.papers.documents import with_values
 from models.papers.learner import Problem, Solver
@@ -72,7 +71,7 @@ def mdr(problem: Problem, domains: Numbers, solve: Solver) -> PerDomain:
 def mtrl(problem: Problem, domains: Numbers, solve: Solver) -> PerDomain:
     """Multi-task relationship learning: by turns the weights, and how the domains covary.
 
-    The first lane's weights give the covariance for all lanes.
+    The first score's weights give the covariance for all scores.
     """
     present = np.unique(domains)
     mixing = np.eye(domains.max() + 1)[:, present]
@@ -103,7 +102,7 @@ def _fit_mixed(
     blocks = [with_values(rows, rows.data * shares[of_entries]) for shares in mixing.T]
     variances = np.tile(problem.variances, (sets, 1))
     found = solve(*problem._replace(rows=_beside(blocks), variances=variances))
-    return np.tensordot(mixing, found.reshape(sets, -1, WIDTH), 1).astype(np.float32)
+    return np.tensordot(mixing, found.reshape(sets, -1, found.shape[1]), 1).astype(np.float32)
 
 
 def _beside(blocks: list[csr_array]) -> csr_array:

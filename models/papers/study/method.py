@@ -81,7 +81,7 @@ class Method:
             _require_domains(examples)
         if not self.study.shuffle_domains:
             return examples
-        names, kinds = examples.communities.copy(), classes(examples.labels[:, 0])
+        names, kinds = examples.communities.copy(), classes(examples.label("toxic"))
         random = np.random.default_rng(0)
         for kind in np.unique(kinds):
             names[kinds == kind] = random.permutation(names[kinds == kind])

@@ -16,10 +16,9 @@ from sklearn.feature_extraction import FeatureHasher
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
-from features.compile.simd import WIDTH, Matrix
 from features.text.buckets import RESERVED
 from models.linear.model import Model
-from models.linear.weights import WeighedTokens, Weigher
+from models.linear.weights import Columns, WeighedTokens, Weigher
 from models.papers.documents import DocumentWeigher, Vectors, with_values
 from models.papers.learner import DocumentLearner, Problem, Solver
 from models.papers.reader import FilteredReader
@@ -78,7 +77,7 @@ class StudyModel(Model):
     study: Study = field(default_factory=Study)
 
     @cached_property
-    def scorer(self) -> Weigher:
+    def weigher(self) -> Weigher:
         reader = FilteredReader(self.recipe, self.alphabet, self.lexicon)
         vectors = StudyVectors(reader, self.study, len(self.communities))
         return StudyWeigher(vectors, self.weights.table(vectors.width))
@@ -87,29 +86,29 @@ class StudyModel(Model):
 class StudyLearner(DocumentLearner):
     def __init__(
         self,
-        scorer: StudyWeigher,
+        weigher: StudyWeigher,
         texts: list[str],
         communities: list[int],
         progress: StageProgress,
     ) -> None:
-        super().__init__(scorer, texts, communities, progress)
-        study, self._stride = scorer.vectors.study, scorer.vectors.stride
+        super().__init__(weigher, texts, communities, progress)
+        study, self._stride = weigher.vectors.study, weigher.vectors.stride
         self.solve = SOLVERS.get(study.learner, self.solve)
         self._method = METHODS.get(study.domains, METHODS["feda"])
 
-    def fit_communities(self, problem: Problem, prior: Prior) -> tuple[NDArray[np.intp], Matrix]:
+    def fit_communities(self, problem: Problem, prior: Prior) -> tuple[NDArray[np.intp], Columns]:
         if not any(self.communities):
             return super().fit_communities(problem, prior)
         weights = self._method(problem, np.array(self.communities), self.solve)
         weights[1:] -= weights[0]
         buckets = self.buckets + self._stride * np.arange(len(weights))[:, None]
-        return buckets.ravel(), weights.reshape(-1, WIDTH)
+        return buckets.ravel(), weights.reshape(-1, weights.shape[-1])
 
 
 _SVM_COST = 0.1  # a margin is about a third of a logit, and this the square of that
 
 
-class _Lane(NamedTuple):
+class _Labelled(NamedTuple):
     number: int
     rows: csr_array
     truth: NDArray[np.bool_]
@@ -117,43 +116,43 @@ class _Lane(NamedTuple):
 
 
 def fit_naive_bayes(
-    rows: csr_array, labels: Matrix, costs: Matrix, variances: Matrix, _offsets: Matrix
-) -> Matrix:
+    rows: csr_array, labels: Columns, costs: Columns, variances: Columns, _offsets: Columns
+) -> Columns:
     """Multinomial, with Laplace's smoothing. It has no place for the ratios."""
     weights = np.zeros_like(variances)
-    for lane in _lanes(rows, labels, costs):
-        columns = RESERVED + np.flatnonzero(variances[RESERVED:, lane.number])
+    for score in _labelled(rows, labels, costs):
+        columns = RESERVED + np.flatnonzero(variances[RESERVED:, score.number])
         if len(columns):
-            factors = np.sqrt(variances[columns, lane.number])
+            factors = np.sqrt(variances[columns, score.number])
             factors /= factors.min()
             model = MultinomialNB().fit(
-                _scaled(lane.rows[:, columns], factors), lane.truth, lane.costs
+                _scaled(score.rows[:, columns], factors), score.truth, score.costs
             )
-            weights[columns, lane.number] = factors * np.diff(model.feature_log_prob_, axis=0)[0]
-            weights[0, lane.number] = np.diff(model.class_log_prior_)[0]
+            weights[columns, score.number] = factors * np.diff(model.feature_log_prob_, axis=0)[0]
+            weights[0, score.number] = np.diff(model.class_log_prior_)[0]
     return weights
 
 
 def fit_svm(
-    rows: csr_array, labels: Matrix, costs: Matrix, variances: Matrix, _offsets: Matrix
-) -> Matrix:
+    rows: csr_array, labels: Columns, costs: Columns, variances: Columns, _offsets: Columns
+) -> Columns:
     """The squared hinge loss, with the prior's variances as its penalty."""
     weights = np.zeros_like(variances)
-    for lane in _lanes(rows, labels, costs):
-        spreads = np.sqrt(variances[:, lane.number])
+    for score in _labelled(rows, labels, costs):
+        spreads = np.sqrt(variances[:, score.number])
         model = LinearSVC(C=_SVM_COST, fit_intercept=False, dual=False, tol=0.01)
-        model.fit(_scaled(lane.rows, spreads), lane.truth, lane.costs)
-        weights[:, lane.number] = spreads * model.coef_[0]
+        model.fit(_scaled(score.rows, spreads), score.truth, score.costs)
+        weights[:, score.number] = spreads * model.coef_[0]
     return weights
 
 
-def _lanes(rows: csr_array, labels: Matrix, costs: Matrix) -> Iterator[_Lane]:
+def _labelled(rows: csr_array, labels: Columns, costs: Columns) -> Iterator[_Labelled]:
     """Those whose counted rows hold both classes."""
     for number in range(costs.shape[1]):
         counted = np.flatnonzero(costs[:, number])
         truth = labels[counted, number] >= 0.5
         if truth.any() and not truth.all():
-            yield _Lane(number, rows[counted], truth, costs[counted, number])
+            yield _Labelled(number, rows[counted], truth, costs[counted, number])
 
 
 def _scaled(rows: csr_array, factors: NDArray[np.float32]) -> csr_array:

@@ -12,7 +12,6 @@ from features.recipe import Recipe
 from features.text.lexicon import AMBIGUOUS, BAD, ENGLISH, FOREIGN, KNOWN
 from features.text.reader import Reader
 from features.text.vocabulary import ABROAD
-from models.linear.pooling import MASS
 
 WORDS = "you are an idiot the weather is lovely und nicht dick ist je suis это 45 i".split()
 SENTENCES = st.lists(st.sampled_from([*WORDS, "."]), max_size=40).map(" ".join)
@@ -68,16 +67,19 @@ def worst_window_only(shipped, request):
 
 @given(st.lists(SENTENCES, min_size=1, max_size=3))
 def test_a_text_starts_from_its_worst_window(worst_window_only, texts):
-    scorer, recipe = worst_window_only.scorer, worst_window_only.recipe
+    scorer, recipe = worst_window_only.weigher, worst_window_only.recipe
     for text, logits in zip(texts, scorer.logits(texts), strict=True):
-        [(tokens, _, weights)] = scorer.weighed_tokens([text])
-        values = weights[~tokens["echo"]].astype(float)
+        [(tokens, _, weights, extras, _)] = scorer.weighed_tokens([text])
+        counted = np.flatnonzero(~tokens["echo"])
+        values = np.hstack([weights[0, counted, :6], extras[counted, :1]]).astype(float)
         totals = [
             values[start : start + size].sum(axis=0)
             for start in range(len(values))
             for size in range(1, recipe.window + 1)
         ]
-        windows = [total / np.sqrt(total[MASS] + recipe.smoothing) for total in totals]
+        windows = [total[:6] / np.sqrt(total[6] + recipe.smoothing) for total in totals]
         [(_, reading)] = scorer.reader.read([text])
-        expected = reading.whole_values[0] @ scorer.table[:5] + np.max(windows or [0], axis=0)
+        expected = reading.whole_values[0] @ scorer.table.values[:5, :6] + np.max(
+            windows or [0], axis=0
+        )
         assert logits[:6] == pytest.approx(expected[:6], abs=1e-4)

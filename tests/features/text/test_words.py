@@ -51,7 +51,7 @@ FOREIGN = [
 
 
 def traits(model, text):
-    reader = model.scorer.reader
+    reader = model.weigher.reader
     [(_, reading)] = reader.read([text])
     return reader.words["traits"][reading.tokens["slot"]]
 
@@ -93,7 +93,7 @@ def test_disguises_combine(read_as, word, changes):
 
 @given(st.text(st.characters() | st.sampled_from("ai dot*@$!.:/'_-1\u200b\ud800"), max_size=80))
 def test_tokens_lie_in_order_within_the_text(shipped, text):
-    [(_, reading)] = shipped.scorer.reader.read([text])
+    [(_, reading)] = shipped.weigher.reader.read([text])
     tokens = reading.tokens
     assert all(0 <= start < end <= len(text) for start, end in tokens[["start", "end"]].tolist())
     assert tokens["start"].tolist() == sorted(tokens["start"])

@@ -25,7 +25,7 @@ def results(model):
     """Each text's scores, and a checksum of where its tokens lie, which spans are made from."""
     places = [
         zlib.crc32(read.tokens["start"][a:b].tobytes() + read.tokens["end"][a:b].tobytes())
-        for _, read in model.scorer.reader.read(TEXTS)
+        for _, read in model.weigher.reader.read(TEXTS)
         for a, b in pairwise(read.token_ends)
     ]
     return model.score(TEXTS, COMMUNITIES).values, np.array(places, np.uint32)

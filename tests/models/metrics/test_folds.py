@@ -6,6 +6,7 @@ import pytest
 from features.errors import FlaglineError
 from models.examples import Examples
 from models.metrics.folds import fit_folds, split
+from models.scorer import Scores
 from models.training.fitting import Training
 
 
@@ -19,7 +20,8 @@ class Memoriser:
 
 
 def memorise(examples):
-    return Training(Memoriser(examples), examples.texts.astype(float)[:, None], [])
+    held_out = Scores(("toxic",), examples.texts.astype(float)[:, None], [])
+    return Training(Memoriser(examples), held_out, [])
 
 
 @pytest.fixture

@@ -60,7 +60,9 @@ def test_naive_bayes_is_scikit_learns():
     model = method("unigrams", "bits=18 study.learner=naive-bayes").fit(examples).model
     counts = CountVectorizer(token_pattern=r"\S+").fit_transform(texts)
     expected = MultinomialNB().fit(counts, examples.labels[:, 0]).predict_joint_log_proba(counts)
-    np.testing.assert_allclose(model.scorer.logits(texts)[:, 0], np.diff(expected)[:, 0], atol=0.05)
+    np.testing.assert_allclose(
+        model.weigher.logits(texts)[:, 0], np.diff(expected)[:, 0], atol=0.05
+    )
 
 
 @pytest.mark.parametrize("learner", ["naive-bayes", "svm"])
@@ -138,5 +140,5 @@ def test_the_crf_marks_an_unseen_word_by_its_dictionary():
             rude, start = word in ("idiot", "loser", "imbecile"), frame.index("{")
             texts.append(frame.format(word))
             spans.append([(start, start + len(word))] * rude)
-    tagger = CrfTagger(load_model().scorer.reader, texts, spans)
+    tagger = CrfTagger(load_model().weigher.reader, texts, spans)
     assert span_f1(tagger.spans(["my friend is a M0RON, sadly", ""]), [[(15, 20)], []]) == 1

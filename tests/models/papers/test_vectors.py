@@ -6,12 +6,10 @@ from scipy.sparse import csr_array, random_array
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 
-from features.compile.simd import WIDTH
 from features.text.buckets import RESERVED
 from models.papers.documents import fit_factors, frequencies, over_length, with_values
 from models.papers.learner import compact, fit_newton
 from models.training.fitting import blank_model
-from models.training.learner import lanes
 from models.training.sgd import fit_map
 from tests.fixtures.recipes import method
 
@@ -20,7 +18,7 @@ TEXTS = ["you fool you fool you", "a fool is a gay dog", "you are a dog !", "so 
 
 def vectors(changes, texts=TEXTS):
     recipe = method("unigrams", f"bits=20 {changes}").recipe
-    counts = blank_model(recipe).scorer.vectors.counts(texts)
+    counts = blank_model(recipe).weigher.vectors.counts(texts)
     rows = compact(frequencies(recipe, counts))[1]
     factors = fit_factors(recipe, rows)[rows.indices]
     if recipe.scaling == "length":
@@ -73,8 +71,9 @@ def test_both_solvers_reach_the_map_estimate(solve):
     random = np.random.default_rng(0)
     rows = csr_array(random_array((200, 30), density=0.2, rng=random, dtype=np.float32))
     truth = rows @ random.normal(size=30) + random.normal(size=200) > 0
-    ones, variances = np.ones((200, 1)), np.full((30, WIDTH), 0.5, np.float32)
-    found = solve(rows, lanes(truth[:, None]), lanes(ones), variances, lanes(0 * ones))
+    costs, variances = np.ones((200, 2), np.float32), np.full((30, 2), 0.5, np.float32)
+    costs[:, 1] = 0
+    found = solve(rows, truth[:, None] * costs, costs, variances, 0 * costs)
     expected = LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8).fit(rows, truth).coef_[0]
     np.testing.assert_allclose(found[:, 0], expected, atol=0.02)
     assert not found[:, 1:].any()

@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from features.errors import FlaglineError
 from models.examples import Examples
+from models.file import load_model
 from models.training.fitting import fit
 from worker.inputs import FileOptions, read_examples
 
@@ -44,7 +46,7 @@ def test_adapting_learns_a_local_word_and_keeps_the_rest(shipped):
     assert before[0, 0] < 0.1
     assert (after[:3, 0] > 0.5).tolist() == [True, False, True]
     assert (after[:, 1:] == before[:, 1:]).all()
-    assert roc_auc_score(examples.labels[:, 0], held_out[:, 0]) > 0.95
+    assert roc_auc_score(examples.labels[:, 0], held_out["toxic"]) > 0.95
     assert fit(examples, prior=shipped).model.id == model.id
 
 
@@ -130,3 +132,26 @@ def test_decisions_on_flagged_comments_keep_the_calibration(shipped, data, name,
     assert "flagged comments only" in training.notes[-1]
     assert after[ordinary].mean() == pytest.approx(before[ordinary].mean(), abs=0.01)
     assert upheld_only or np.mean((after - labels) ** 2) < np.mean((before - labels) ** 2)
+
+
+def test_one_communitys_labels_hardly_move_the_others(shipped):
+    plain, rude = (list(sentences(150, EVERYDAY, extra)) for extra in ((), ["damn"]))
+    model, _, notes = fit(labelled(plain, rude, ["reviews"] * 300), prior=shipped)
+    before = shipped.score(["damn good game"])["toxic"][0]
+    here, *elsewhere = model.score(["damn good game"] * 3, ["reviews", "gaming", None])["toxic"]
+    assert here > 0.8 and max(elsewhere) < before + 0.15
+    assert "'reviews'" in notes[-1]
+
+
+def test_sampled_rows_count_for_the_comments_that_they_stand_for(shipped):
+    """All of the toxic comments were labelled, but only one harmless one in eight."""
+    examples = labelled(sentences(100, EVERYDAY), sentences(100, EVERYDAY, seed=1))
+    examples.weights[:100] = 8
+    scores = fit(examples, prior=None).model.score(list(sentences(200, EVERYDAY, seed=2)))
+    assert scores["toxic"].mean() == pytest.approx(1 / 9, abs=0.05)
+
+
+def test_a_model_of_format_1_keeps_its_tokeniser():
+    prior = load_model(Path(__file__).parents[1] / "formats" / "1.flagline")
+    examples = labelled(sentences(30, EVERYDAY), sentences(30, EVERYDAY, ["glorp"]))
+    assert fit(examples, prior=prior).model.recipe.tokeniser_version == 1

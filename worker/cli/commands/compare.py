@@ -20,7 +20,7 @@ def compare(
     ] = None,
     sources: Annotated[
         list[str] | None,
-        typer.Option("--from", metavar="default|FILE", help="Adapt this model. Repeatable."),
+        typer.Option("--from", metavar="default|deep|FILE", help="Adapt this model. Repeatable."),
     ] = None,
     changes: Annotated[
         list[str] | None,

@@ -29,6 +29,13 @@ def train(
     source: learning.FromOption = None,
     recipe: learning.RecipeOption = None,
     bad_words: learning.BadWordsOption = None,
+    scores: Annotated[
+        list[str] | None,
+        typer.Option("--score", metavar="NAME", help="Also learn this column's score. Repeatable."),
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Write the model even if it flags harmless comments.")
+    ] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonOption = False,
     text_column: options.TextColumn = None,
@@ -43,7 +50,8 @@ def train(
 
     from models.examples import Examples
     from models.file import load_model, save_model
-    from models.training.fitting import fit
+    from models.harmless import check_harmless
+    from models.training.fitting import fit, require_labels, score_columns
     from worker.config import load_config
     from worker.inputs import merge_repeats, read_examples
     from worker.offline.train import review_training
@@ -53,18 +61,27 @@ def train(
     check_output(output, [*files, config, bad_words, recipe])
     settings = load_config(config)
     start = learning.load_start(source, recipe, bad_words)
+    columns = score_columns(start.prior, scores or [])
     reading = options.file_options(text_column, label_column, encoding, date_order, settings)
     with progress("Reading") as update:
-        parts, notes = [read_examples(files, reading)] if files else [], list[str]()
+        parts, notes = [read_examples(files, reading, scores=columns)] if files else [], list[str]()
         if decisions:
             from worker.offline.replay.labels import read_decisions
 
             decided, notes = read_decisions(settings, since, until, update)
             parts.append(decided)
         examples = merge_repeats(Examples.join(parts))
+        require_labels(examples, scores or [])
         training = fit(examples, **start._asdict(), markup=settings.input.markup, progress=update)
+        if not force:
+            remedy = "Nothing was written. To keep this model anyway, add --force."
+            check_harmless(training.model, "the new model", remedy, training.model.communities)
         update("Comparing", None)
-        before = start.prior if start.prior and not bad_words else load_model()
+        before = (
+            start.prior
+            if start.prior and not bad_words
+            else load_model(source if start.prior else None)
+        )
         result = review_training(settings, before, training, examples)
         save_model(result.model, output)
 

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from features.errors import FlaglineError
-from models.file import load_model
+from models.labels import SHIPPED
 from models.papers.presets import Settings, base_of, load_recipe, read_settings
 from models.papers.study.method import Method
 from models.papers.study.plans import Entry, Planner
-from models.training.fitting import shipped_prior
+from models.training.fitting import load_prior
 
 
 class Request(NamedTuple):
@@ -56,5 +56,5 @@ class Request(NamedTuple):
 def _adapting(source: str, bad_words: Path | None) -> Entry:
     if source == "scratch":
         return Entry("from scratch", Method(load_recipe(None, bad_words)))
-    prior = shipped_prior(bad_words) if source == "default" else load_model(Path(source))
+    prior = load_prior(source, bad_words if source in SHIPPED else None)
     return Entry(f"from {source}", Method(prior=prior))

@@ -70,3 +70,36 @@ def test_a_bad_request_is_named_and_writes_nothing(cli, tmp_path, monkeypatch, a
     result = cli("train", *args)
     assert result.code == 2 and message in result.err
     assert [path.name for path in tmp_path.iterdir()] == ["rows.jsonl"]
+
+
+@pytest.mark.parametrize("community", [None, "gaming"])
+def test_inverted_labels_are_refused_unless_forced(cli, output, tmp_path, community):
+    rows = [row | {"label": 1 - row["label"], "community": community} for row in forum_rows(400)]
+    path = write_rows(tmp_path / "rows.jsonl", rows)
+    refused = cli("train", path, "--output", output)
+    assert refused.code == 2 and "harmless" in refused.err and not output.exists()
+    forced = json.loads(cli("train", path, "--output", output, "--force", "--json").out)
+    assert {"hide_rate", "harmless_hidden"} <= forced["before"].keys() & forced["after"].keys()
+
+
+def test_a_score_of_the_users_own(cli, output, tmp_path):
+    rows = [
+        row | {"text": row["text"] + " The butler did it." * (n % 5 == 0), "spoiler": n % 5 == 0}
+        for n, row in enumerate(forum_rows(300))
+    ]
+    path = write_rows(tmp_path / "rows.jsonl", rows)
+    assert cli("train", path, "--output", output, "--score", "spoiler").code == 0
+    model, text = load_model(output), "Fine film. The butler did it."
+    assert model.labels == (*load_model().labels, "spoiler")
+    spoilt, fine = model.score([text, "Fine film."])["spoiler"]
+    assert spoilt > model.thresholds["spoiler"].review > fine
+    assert "butler" in "".join(text[a:b] for a, b in model.spans([text], None, [["spoiler"]])[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("Off Topic", "lower-case"), ("text", "field of a comment"), ("absent", "needs a column")],
+)
+def test_a_score_that_cannot_be_learned(cli, forum, output, name, message):
+    result = cli("train", forum, "--output", output, "--score", name)
+    assert result.code == 2 and message in result.err
