@@ -1,121 +1,113 @@
-"""The visible text of Markdown.
-
-The parser gives a line number for each block and no position for what is inside, so each run of
-text is looked for in the source, from where the one before it ended.
-"""
+"""The visible text of Markdown, with what Reddit, Discourse and Discord add to it."""
 
 import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
-from markdown_it.token import Token
+import numpy as np
+import pyromark
 
-from features.markup.html import KNOWN_TAGS, Page
-from features.markup.rendered import Rendered
+from features.markup.html import KNOWN_TAGS, add_html
+from features.markup.page import Page
+from features.markup.rendered import HIDDEN
 
-MOST_MARKS = 4000
-"""A source with more is scored as it is written: the parser takes too long over such texts."""
-_DEEPEST = 20
-# A step is one look at one line. Each quotation may look at all the lines after it.
-_STEPS_PER_CHAR, _MOST_STEPS = 2, 50_000
+MOST_PARTS = 20_000
+"""Of runs of text and of starts and ends of elements. With more, a source is scored as written."""
 
-
-class _TooIntricateError(Exception):
-    pass
-
-
-def _count_step(state: StateBlock, *_: object) -> bool:
-    """A block rule that matches nothing."""
-    state.env["steps"] -= 1
-    if state.env["steps"] < 0:
-        raise _TooIntricateError
-    return False
+_OPTIONS = pyromark.Options.ENABLE_STRIKETHROUGH
+_INLINE = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
+_TAG = re.compile(r"\s*</?([a-zA-Z][a-zA-Z0-9]*)")
+_ESCAPED_QUOTE = re.compile(r"^ ?(?:&gt;(?!!) ?)+", re.MULTILINE)  # ">!" begins a spoiler
+_FORUM_QUOTE = re.compile(r"\[quote(?:[= ]([^\[\]\n]*))?\]|(\[/quote\])", re.IGNORECASE)
 
 
-_PARSER = (
-    MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable("strikethrough").disable("text_join")
-)
-_PARSER.block.ruler.before(
-    "code", "count_step", _count_step, {"alt": ["paragraph", "reference", "blockquote", "list"]}
-)
-_LINE_BREAK = re.compile(r"\r\n?|\n")
-_MARK = re.compile(r"[*_`~\[\]<>&\\]")
-_TAG = re.compile(r"</?([a-zA-Z][a-zA-Z0-9]*)")
-_DESTINATION = re.compile(r"\](?:\((?:[^()]|\([^()]*\))*+\)|\[[^\[\]]*\])?")
+def add_markdown(page: Page, start: int, end: int) -> None:
+    text = written = page.source[start:end]
+    if "&gt;" in text:  # Reddit's interface escapes the mark of a quotation
+        text = _ESCAPED_QUOTE.sub(lambda marks: marks[0].replace("&gt;", "  > "), text)
+    if "[/" in text:
+        text = _without_forum_quotes(page, text, start)
+    if "||" in text:  # Discord's spoilers, which come in pairs
+        text = text.replace("||", 2 * HIDDEN, text.count("||") // 2 * 2)
+    if text is not written:
+        page.source = page.source[:start] + text + page.source[end:]
+
+    places: Sequence[int] = range(start, end + 1)
+    if not text.isascii():  # the parser counts bytes
+        data = text.encode(errors="replace")
+        continues = np.frombuffer(data + b" ", np.uint8) >> 6 == 0b10
+        text, places = data.decode(), (np.cumsum(~continues) + (start - 1)).data
+    found = pyromark.events_with_range(text, options=_OPTIONS, merge_text=True)
+    events = list(islice(found, MOST_PARTS + 1))
+    if len(events) > MOST_PARTS:
+        page.add_escaped(start, end)
+    else:
+        _add_events(page, events, places)
 
 
-class _Walker:
-    def __init__(self, source: str) -> None:
-        self.page = Page(source)
-        self._source = source.replace("\0", "\ufffd")  # as the parser has it
-        self._lines = [0, *(found.end() for found in _LINE_BREAK.finditer(source)), len(source)]
-        self._at = self._end = 0
-
-    def block(self, token: Token) -> None:
-        if token.type in ("blockquote_open", "blockquote_close"):
-            self.page.quote_depth = max(0, self.page.quote_depth + token.nesting)
-        if not token.map or not (token.content or token.info):
-            return
-        self._at, self._end = (self._lines[min(line, len(self._lines) - 1)] for line in token.map)
-        if token.type == "inline":
-            self._inline(token.children or [])
-        elif token.type == "html_block" and _is_html(token.content):
-            self.page.add_html(self._at, self._end)
-        elif token.type == "html_block":
-            self.page.add_escaped(self._at, self._end)
-        else:
-            self.page.add(self.page.source[self._at : self._end], self._at, self._end)
-        self.page.add("\n", self._end, self._end)
-
-    def _inline(self, tokens: list[Token]) -> None:
-        for token in tokens:
-            if token.type == "html_inline" and _is_html(token.content):
-                self.page.add_html(*self._find(token.content))
-            elif token.type == "text_special":
-                self.page.add(token.content, *self._find(token.markup))
-            elif token.type in ("softbreak", "hardbreak"):
-                self.page.add("\n", self._at, self._at)
-            elif token.type == "image":
-                self._inline(token.children or [])
-            elif token.content:
-                self.page.add(token.content, *self._find(token.content))
-            if title := token.attrGet("title"):
-                self.page.add_aside(str(title), self._at, self._end)
-            if token.type in ("link_close", "image") and token.markup != "autolink":
-                found = _DESTINATION.search(self._source, self._at, self._end)
-                self._at = found.end() if found else self._at
-
-    def _find(self, text: str) -> tuple[int, int]:
-        start = self._source.find(text, self._at, self._end)
-        if start < 0:  # the parser changed it, as it does with a line break in a code span
-            return self._at, min(self._end, self._at + len(text))
-        self._at = start + len(text)
-        return start, self._at
+def _without_forum_quotes(page: Page, text: str, offset: int) -> str:
+    """Notes each `[quote]` that is closed, and writes line breaks over its tags."""
+    opened: list[re.Match[str]] = []
+    chars = list(text)
+    for tag in _FORUM_QUOTE.finditer(text):
+        if not tag[2]:
+            opened.append(tag)
+        elif opened:
+            opening = opened.pop()
+            page.quoted.append((offset + opening.end(), offset + tag.end()))
+            name = (opening[1] or "").strip("\"'").partition(", post:")[0]
+            page.add_attribution(name, offset + opening.start(), offset + opening.end())
+            for start, end in (opening.span(), tag.span()):
+                chars[start:end] = "\n" * (end - start)
+    return "".join(chars)
 
 
-def _is_html(text: str) -> bool:
+def _add_events(page: Page, events: list[Any], places: Sequence[int]) -> None:
+    pieces, done = page.pieces, 0
+    for event, place in events:
+        start, end = places[place["start"]], places[place["end"]]
+        if start < done:  # inside a block that was added whole
+            continue
+        if type(event) is str:  # a line break or a rule
+            pieces.append(("\n", start, start))
+            continue
+        [(kind, value)] = event.items()
+        if kind == "Text":
+            pieces.append((value.replace(HIDDEN, ""), start, end))
+        elif kind == "End":
+            if value not in _INLINE:
+                pieces.append(("\n", end, end))
+                if "BlockQuote" in value:
+                    page.close_quote(end)
+        elif kind == "Code":
+            ticks = (end - start - len(value)) // 2
+            pieces.append((value.replace(HIDDEN, ""), start + ticks, end - ticks))
+        elif kind == "InlineHtml":
+            _add_tags(page, start, end)
+        elif value == "HtmlBlock" or "CodeBlock" in value:
+            (_add_tags if value == "HtmlBlock" else Page.add_plain)(page, start, end)
+            page.add_break(done := end)
+        elif type(value) is dict:
+            _start(page, value, start, end)
+
+
+def _start(page: Page, element: dict[str, Any], start: int, end: int) -> None:
+    if link := element.get("Link") or element.get("Image"):
+        if link["dest_url"] and link["link_type"] not in ("Autolink", "Email"):
+            page.add_link(link["dest_url"], start, end)
+        if link["title"]:
+            page.add_aside(link["title"], start, end)
+        return
+    page.add_break(start)
+    if "BlockQuote" in element:
+        page.open_quote(start)
+
+
+def _add_tags(page: Page, start: int, end: int) -> None:
     """Sites show "<you moron>" as it is written, though Markdown calls it a tag."""
-    tag = _TAG.match(text.lstrip())
-    return tag is None or tag[1].lower() in KNOWN_TAGS
-
-
-def _parse(source: str) -> list[Token] | None:
-    """`None` for a source that is past a limit."""
-    if len(source) > MOST_MARKS and len(_MARK.findall(source)) > MOST_MARKS:
-        return None
-    try:
-        tokens = _PARSER.parse(source, {"steps": min(_STEPS_PER_CHAR * len(source), _MOST_STEPS)})
-    except _TooIntricateError:
-        return None
-    too_deep = any(token.level >= _DEEPEST - 1 for token in tokens)  # the parser drops the rest
-    return None if too_deep else tokens
-
-
-def render_markdown(source: str) -> Rendered:
-    """Past a limit, all stays as it is written but the entities, which would hide letters."""
-    walker, tokens = _Walker(source), _parse(source)
-    if tokens is None:
-        walker.page.add_escaped(0, len(source))
-    for token in tokens or ():
-        walker.block(token)
-    return walker.page.rendered()
+    tag = _TAG.match(page.source, start, end)
+    if tag is None or tag[1].lower() in KNOWN_TAGS:
+        add_html(page, start, end)
+    else:
+        page.add_escaped(start, end)
