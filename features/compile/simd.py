@@ -2,8 +2,8 @@
 
 Numba does not vectorise loops this short, and a row of the weight table is just this wide. These
 functions work in compiled code only, as do `+`, `-`, `*` and `/` on the vectors that they return.
-`load` and `store` take a matrix's row, or `WIDTH` numbers of a flat array from an index on. Like
-all of Numba's indexing, they check no bounds.
+`load` and `store` take a matrix's row, or `WIDTH` numbers of a flat array from an index on. They
+check no bounds. `load` also reads 8-bit integers.
 """
 
 import operator
@@ -35,14 +35,16 @@ register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager,
 
 def _row(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     table = context.make_array(signature.args[0])(context, builder, values[0])
+    number = context.get_data_type(signature.args[0].dtype)
     step = values[1].type(WIDTH if signature.args[0].ndim > 1 else 1)
     first = builder.gep(table.data, [builder.mul(values[1], step)])
-    return builder.bitcast(first, _VECTOR.as_pointer())
+    return builder.bitcast(first, ir.VectorType(number, WIDTH).as_pointer())
 
 
 def _load(_: Any, table: Any, row: Any) -> tuple[Any, _Lowering]:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_row(context, builder, signature, values), align=4)
+        numbers = builder.load(_row(context, builder, signature, values), align=1)
+        return builder.sitofp(numbers, _VECTOR) if table.dtype == types.int8 else numbers
 
     return _TYPE(table, types.intp), lower
 
