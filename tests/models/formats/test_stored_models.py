@@ -31,9 +31,11 @@ def results(model):
     return model.score(TEXTS, COMMUNITIES).values, np.array(places, np.uint32)
 
 
-def changed_texts(name):
-    model, expected = load_model(HERE / f"{name}.flagline"), np.load(HERE / f"{name}.npz")
-    assert model.id == expected["id"]
+def stored(name):
+    return load_model(HERE / f"{name}.flagline"), dict(np.load(HERE / f"{name}.npz"))
+
+
+def changed_texts(model, expected):
     scores, places = results(model)
     same = np.isclose(scores, expected["scores"], rtol=1e-4, atol=0).all(axis=1)
     return [TEXTS[row][:200] for row in np.flatnonzero(~same | (places != expected["places"]))]
@@ -41,5 +43,7 @@ def changed_texts(name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_stored_model_gives_the_scores_that_it_always_gave(name):
-    changed = changed_texts(name)
+    model, expected = stored(name)
+    assert model.id == expected["id"]
+    changed = changed_texts(model, expected)
     assert not changed, f"{len(changed)} of {len(TEXTS)} texts changed, first {changed[0]!r}"
