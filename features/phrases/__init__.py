@@ -109,7 +109,7 @@ class PhraseMatcher:
             if not symbols.isdisjoint(phrase) or phrase != phrase.strip(_JOINERS):
                 by_chars[number] = phrase
                 continue
-            by_words[number], run = phrase, _GAP.sub("", phrase)
+            by_words[number], run = written, _GAP.sub("", phrase)
             if len(run) > 1 and number >= allowed:
                 (by_chars if run == phrase else joined)[number] = run
             if len(run) > 1 and not unspaced.isdisjoint(phrase):
