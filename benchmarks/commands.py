@@ -57,8 +57,8 @@ def cores(bench: Bench) -> Iterator[Row]:
     same = filecmp.cmp(alone, together, shallow=False)
     yield Row(
         f"`score`, a million on {len(CORES)} cores: one core",
-        "the same bytes",
+        "1.8×, the same bytes",
         f"{MILLION / many:,.0f}/s",
-        same,
+        same and one / many >= 1.8,
         f"{one / many:.2f}× {MILLION / one:,.0f}/s",
     )

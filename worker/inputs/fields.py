@@ -10,19 +10,8 @@ from typing import Any, Self, cast
 from features.markup import Markup
 from worker.config.input import InputConfig
 from worker.inputs.debezium import UNCHANGED
-from worker.inputs.events import (
-    Comment,
-    Decision,
-    Record,
-    RejectedError,
-    Rejection,
-    Skipped,
-)
-from worker.inputs.formats.json import (
-    KeyPath,
-    as_object,
-    lookup,
-)
+from worker.inputs.events import Comment, Decision, Record, RejectedError, Rejection, Skipped
+from worker.inputs.formats.json import KeyPath, as_object, lookup
 from worker.inputs.shortcut import Shortcut
 from worker.inputs.times import DateOrder, plausible_time, read_deleted, read_time
 from worker.inputs.values import (
@@ -84,10 +73,12 @@ class FieldReader:
         self.dropped = Counter[str]() if dropped is None else dropped
         self.why_dropped: dict[str, str] = {}
         """For each field, what was wrong the first time."""
+        self._texts = {".".join(path): path for path in layout.texts}
         self._shortcut = None
-        if not layout.texts:
-            with suppress(ValueError):
-                self._shortcut = Shortcut(layout.paths, layout.anonymous_authors, layout.unchanged)
+        with suppress(ValueError):
+            # Of several text fields, the last is the body, which most records have.
+            paths = {**layout.paths, "text": (layout.paths["text"], *layout.texts)[-1]}
+            self._shortcut = Shortcut(paths, layout.anonymous_authors, layout.unchanged)
         self._optional: dict[str, Callable[[str, Any], Any]] = {
             "author_id": self._author,
             "thread_id": read_id,
@@ -110,7 +101,7 @@ class FieldReader:
             return list(map(by_definition, range(len(records))))
         comments, unusual = self._shortcut.comments(records, default_times, first_row)
         results = cast(list[Result], comments)
-        if self.layout.only or self.layout.kept or self.layout.markup:
+        if self._texts or self.layout.only or self.layout.kept or self.layout.markup:
             for row in set(range(len(records))).difference(unusual):
                 results[row] = self._completed(comments[row], records[row])
         for row in unusual:
@@ -166,8 +157,7 @@ class FieldReader:
         """The text, and where each field starts if there are several. Raises `RejectedError`."""
         if not self.layout.texts:
             return self.read(read_text, "text", record), ()
-        names = [".".join(path) for path in self.layout.texts]
-        values = [lookup(record, path) for path in self.layout.texts]
+        names, values = self._texts, [lookup(record, path) for path in self._texts.values()]
         parts, starts, start = [], [], 0
         for name, value in zip(names, values, strict=True):
             if isinstance(value, str) and value and value != self.layout.unchanged:
@@ -207,14 +197,13 @@ class FieldReader:
         text, text_fields = ("", ()) if deleted else self.text(record)
         if text == self.layout.unchanged:
             return Skipped("text_unchanged")
-        texts = (lookup(record, path) for path in self.layout.texts)
         return Comment(
             id_,
             text,
             created_at=plausible_time(values.pop("created_at"), default_time),
             deleted=deleted,
             label=self._label_if_any(record),
-            partial=not deleted and self.layout.unchanged in filter(None, texts),
+            partial=not deleted and self._is_partial(record),
             text_fields=text_fields,
             fields=self.kept(record),
             dropped=dropped,
@@ -226,10 +215,18 @@ class FieldReader:
         """Adds what the shortcut does not read."""
         try:
             whole = as_object(record)
+            if not self.is_wanted(whole):
+                return Skipped("filtered")
+            if self._texts:
+                comment.text, comment.text_fields = self.text(whole)
+                comment.partial = self._is_partial(whole)
         except RejectedError as error:
             return error.rejection
         comment.fields, comment.markup = self.kept(whole), self.layout.markup
-        return comment if self.is_wanted(whole) else Skipped("filtered")
+        return Skipped("text_unchanged") if comment.text == self.layout.unchanged else comment
+
+    def _is_partial(self, record: dict[str, Any]) -> bool:
+        return UNCHANGED in [lookup(record, path) for path in self.layout.texts]
 
     def _id(self, record: dict[str, Any], row: int | None) -> str:
         id_: str | None = self.read(read_id, "id", record)

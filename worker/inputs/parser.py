@@ -92,25 +92,22 @@ class Parser:
         """Each value decoded and out of its envelope. A delete without fields is a `Comment`."""
         rows: list[Record] = []
         has_envelope = self.reader.layout.envelope is not None
-        if self._is_json:
-            headers = None
         for number, value in enumerate(values):
             try:
                 if isinstance(value, bytes):
-                    value = self._decode(value, headers[number] if headers else _NO_HEADERS)
+                    value = self._decode(value, self._headers_at(headers, number))
                 deleted_row = None
                 if has_envelope and isinstance(value, bytes | dict):
                     kind, row = debezium.read_change(value)
-                    value = (
-                        row
-                        if kind == "write"
-                        else Skipped("not_a_row")
-                        if kind == "other"
-                        else None
-                    )
-                    deleted_row = row if kind == "delete" else None
+                    if kind == "write":
+                        value = row
+                    elif kind == "other":
+                        value = Skipped("not_a_row")
+                    else:
+                        value, deleted_row = None, row if kind == "delete" else None
                 if value is None:
-                    value = self._delete(deleted_row, keys[number] if keys else None, times[number])
+                    key = None if keys is None else keys[number]
+                    value = self._delete(deleted_row, key, times[number])
             except RejectedError as error:
                 value = error.rejection
             rows.append(value)
@@ -128,7 +125,7 @@ class Parser:
         for number, (value, time) in enumerate(zip(values, times, strict=False)):
             try:
                 if isinstance(value, bytes):
-                    its_headers = headers[number] if headers and not self._is_json else _NO_HEADERS
+                    its_headers = self._headers_at(headers, number)
                     if has_prefix(value) or SCHEMA_HEADER in its_headers:
                         value = self._decode(value, its_headers)
                 results.append(
@@ -145,6 +142,9 @@ class Parser:
         if not self._is_json or self.reader.layout.envelope:
             return False
         return set(map(type, values)) == {bytes} and min(cast(Sequence[bytes], values)) >= b"\2"
+
+    def _headers_at(self, headers: Headers | None, number: int) -> Mapping[str, bytes]:
+        return _NO_HEADERS if headers is None or self._is_json else headers[number]
 
     def _decode(self, value: bytes, headers: Mapping[str, bytes]) -> bytes | dict[str, Any]:
         if len(value) > MAX_RECORD_BYTES:

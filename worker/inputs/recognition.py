@@ -39,7 +39,11 @@ def recognise(
 
     If the config names a schema registry it is asked, which can raise `FlaglineError`.
     """
-    sample = [(value, headers[row] if headers else {}) for row, value in enumerate(values) if value]
+    sample = [
+        (value, {} if headers is None else headers[row])
+        for row, value in enumerate(values)
+        if value
+    ]
     framed = list(_framed(sample))
     format_ = _format(framed, config) if 2 * len(framed) > len(sample) else "json"
     description = _NAMES[format_]

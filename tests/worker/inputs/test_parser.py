@@ -1,4 +1,6 @@
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -6,7 +8,14 @@ from hypothesis import strategies as st
 
 from worker.config import Config
 from worker.inputs import Comment, Decision, Forget, Parser, Rejection, Skipped
-from worker.inputs.events import MAX_DEPTH, MAX_ID_CHARS, MAX_RECORD_BYTES, MAX_TEXT_CHARS, REASONS
+from worker.inputs.events import (
+    MAX_DEPTH,
+    MAX_ID_CHARS,
+    MAX_RECORD_BYTES,
+    MAX_TEXT_CHARS,
+    REASONS,
+    Table,
+)
 from worker.inputs.formats.json import as_object
 
 NOW = 1_800_000_000.0
@@ -308,14 +317,38 @@ RECORDS = st.builds(
     st.dictionaries(st.sampled_from([*NEEDED, *USUAL]), ANYTHING, max_size=1),
 )
 NESTED = mapped(text="payload.text", author_id="payload.author_id")
+DEMANDING = Parser(
+    Config(input={"fields": {"text": ["community", "text"]}, "only": {"label": [0, 1]}})
+)
 
 
 @settings(max_examples=300)
-@given(RECORDS)
-def test_the_shortcut_agrees_with_the_definition(record):
-    for parser, shaped in ((PARSER, record), (NESTED, record | {"payload": record})):
-        value = json.dumps(shaped).encode()
-        assert one(parser, value) == one(parser, as_object(value))
+@given(st.lists(RECORDS, max_size=3))
+def test_the_shortcut_agrees_with_the_definition(records):
+    values = [json.dumps(record | {"payload": record}).encode() for record in records]
+    objects, times = list(map(as_object, values)), [NOW] * len(values)
+    table = Table(
+        {key: [o.get(key) for o in objects] for key in (*NEEDED, *USUAL)}, len(values), {}
+    )
+    for parser in (NESTED, DEMANDING, PARSER):
+        expected = [parser.reader.comment(record, NOW) for record in objects]
+        assert parser.comments(values, times) == expected
+    assert PARSER.comments(table, times) == expected
+
+
+def test_a_new_format_is_one_module(monkeypatch):
+    class Decoder:
+        def __init__(self, config):
+            pass
+
+        def decode(self, value, headers):
+            return {"id": headers["id"].decode(), "text": value.decode()}
+
+    monkeypatch.setitem(sys.modules, "worker.inputs.formats.text", SimpleNamespace(Decoder=Decoder))
+    config = Config()
+    config = config.model_copy(update={"input": config.input.model_copy(update={"format": "text"})})
+    events = Parser(config).comments([b"hello"], [NOW], headers=[{"id": b"7"}])
+    assert events == [Comment("7", "hello", created_at=NOW)]
 
 
 @given(st.binary(max_size=4), st.integers(0, 70))

@@ -143,7 +143,8 @@ def read_workbook(source: Source, columns: Columns) -> tuple[list[str], Iterator
                     return sheets[-1]
     except (CalamineError, zipfile.BadZipFile, OSError):
         raise DataError(
-            f"{source.name} is a damaged or protected workbook, or an archive to unpack first"
+            f"{source.name} is a damaged or protected workbook, one with a stray cell far from the "
+            "rest, or an archive to unpack first"
         ) from None
     return max(sheets, key=lambda sheet: columns.likeness(sheet[0]), default=([], iter(())))
 
