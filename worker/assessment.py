@@ -1,26 +1,33 @@
 """From texts as they were received to scores: markup is rendered and phrases are found first."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress, count
 
 import numpy as np
+from features.language import identify
 
-from features.markup import Markup, render
+from features.links import Link, find_links, host_of, may_hold_a_link
+from features.markup import Markup, render, render_parts
 from features.markup.rendered import Rendered, Span, blank
 from features.phrases import Matches, PhraseHit, PhraseMatcher, Phrases
 from models.file import load_model
 from models.scorer import Communities, Scorer, Scores
+from worker.inputs.events import Comment
 
 MAX_SPANS = 500
 
 
-@dataclass(slots=True)
+@dataclass
 class Assessment:
     model: Scorer
+    visible: Sequence[str]
+    """The text that a reader sees."""
     texts: Sequence[str]
-    """What was scored: the text that a reader sees, with allowed phrases blanked out."""
+    """What was scored: the same, with allowed phrases blanked out."""
     communities: Communities
     rendered: dict[int, Rendered]
     """For the rows that have markup."""
@@ -35,11 +42,40 @@ class Assessment:
         """The words behind these rows' scores, in the texts as received, the worst first."""
         texts = [self.texts[row] for row in rows]
         spans = self.model.spans(texts, _of_rows(self.communities, rows), causes)
-        if self.rendered:
-            for row, found in zip(rows, spans, strict=True):
-                if rendered := self.rendered.get(row):
-                    found[:] = (rendered.to_source(*span) for span in found)
-        return spans
+        return list(map(self.in_source, rows, spans)) if self.rendered else spans
+
+    def in_source(self, row: int, spans: list[Span]) -> list[Span]:
+        """From places in the visible text to places in the text as received."""
+        rendered = self.rendered.get(row)
+        return [rendered.to_source(*span) for span in spans] if rendered else spans
+
+    def is_quoted(self, row: int, spans: Iterable[Span]) -> bool:
+        """Whether all these places in the text as received lie within quotations."""
+        if not (rendered := self.rendered.get(row)) or not (quotations := rendered.quotations):
+            return False
+        edges = [edge for span in merge_spans(self.in_source(row, quotations)) for edge in span]
+        return all(bisect_right(edges, at) % 2 for start, end in spans for at in (start, end - 1))
+
+    def languages(self, rows: Sequence[int]) -> list[str | None]:
+        return identify([self.visible[row] for row in rows])
+
+    @cached_property
+    def links(self) -> dict[int, list[Link]]:
+        """Those that a reader sees and the targets in markup, placed in the text as received."""
+        links: dict[int, list[Link]] = defaultdict(list)
+        for row, rendered in self.rendered.items():
+            for target, start, end in rendered.links:
+                if (host := host_of(target)) or target.lower().startswith("mailto:"):
+                    links[row].append(Link(start, end, host))
+        for row in compress(count(), map(may_hold_a_link, self.visible)):
+            # A link whose text is its own address is one link.
+            targets = Counter(link.host for link in links.get(row, ()))
+            for link in find_links(self.visible[row]):
+                targets[link.host] -= 1
+                if targets[link.host] < 0:
+                    [(start, end)] = self.in_source(row, [(link.start, link.end)])
+                    links[row].append(link._replace(start=start, end=end))
+        return dict(links)
 
 
 class Assessor:
@@ -54,18 +90,29 @@ class Assessor:
         self._model, self._markup = model, markup
         self._phrases = phrases or {}
 
-    def assess(self, texts: Sequence[str], communities: Communities = None) -> Assessment:
-        rendered = self._render(texts)
-        texts = _replaced(texts, {row: shown.text for row, shown in rendered.items()})
+    def assess_comments(self, comments: Sequence[Comment]) -> Assessment:
+        texts, communities = [c.text for c in comments], [c.community for c in comments]
+        markup = (comments and comments[0].markup) or self._markup  # a batch is from one file
+        found = () if markup == "plain" else (_render(comment, markup) for comment in comments)
+        return self._assess(texts, communities, found)
 
-        matches = self._find_phrases(texts, communities)
+    def assess(self, texts: Sequence[str], communities: Communities = None) -> Assessment:
+        return self._assess(texts, communities, (render(text, self._markup) for text in texts))
+
+    def _assess(
+        self, texts: Sequence[str], communities: Communities, shown: Iterable[Rendered | None]
+    ) -> Assessment:
+        rendered = {row: each for row, each in enumerate(shown) if each}
+        visible = _replaced(texts, {row: shown.text for row, shown in rendered.items()})
+
+        matches = self._find_phrases(visible, communities)
         blocked = {
             row: _in_source(found.blocked, rendered.get(row))
             for row, found in matches.items()
             if found.blocked
         }
-        allowed = {row: blank(texts[row], m.allowed) for row, m in matches.items() if m.allowed}
-        texts = _replaced(texts, allowed)
+        allowed = {row: blank(visible[row], m.allowed) for row, m in matches.items() if m.allowed}
+        texts = _replaced(visible, allowed)
 
         scores = own_scores = self._model.score(texts, communities)
         if quoting := [row for row, shown in rendered.items() if shown.quotations]:
@@ -75,13 +122,16 @@ class Assessor:
             scores.values[quoting] = np.maximum(scores.values[quoting], own)
             own_scores = replace(scores, values=scores.values.copy())
             own_scores.values[quoting] = own
-        return Assessment(self._model, texts, communities, rendered, blocked, scores, own_scores)
-
-    def _render(self, texts: Sequence[str]) -> dict[int, Rendered]:
-        if self._markup == "plain":
-            return {}
-        found = ((row, render(text, self._markup)) for row, text in enumerate(texts))
-        return {row: shown for row, shown in found if shown}
+        return Assessment(
+            model=self._model,
+            visible=visible,
+            texts=texts,
+            communities=communities,
+            rendered=rendered,
+            blocked=blocked,
+            scores=scores,
+            own_scores=own_scores,
+        )
 
     def _find_phrases(self, texts: Sequence[str], communities: Communities) -> dict[int, Matches]:
         if not (matchers := self._matchers):
@@ -105,6 +155,13 @@ class Assessor:
         reader = self._model.reader or load_model().reader
         shared = {phrases: PhraseMatcher(reader, phrases) for phrases in set(wanted.values())}
         return {name: shared[phrases] for name, phrases in wanted.items()}
+
+
+def _render(comment: Comment, markup: Markup) -> Rendered | None:
+    """A platform shows text fields apart, so markup that a title leaves open hides nothing."""
+    if comment.text_fields:
+        return render_parts(comment.text, [start for _, start in comment.text_fields], markup)
+    return render(comment.text, markup)
 
 
 def worst_spans(text: str, spans: Sequence[Span]) -> list[Span]:

@@ -7,6 +7,7 @@ from time import perf_counter
 from models.file import load_model
 from models.scorer import Scorer
 from worker.assessment import Assessor
+from worker.community_models import CommunityModels
 from worker.config import Config, load_config
 from worker.history.entries import Entries
 from worker.history.ledger import Histories, Ledger
@@ -16,17 +17,28 @@ from worker.rules.policy import Policy
 from worker.rules.rule import Batch
 from worker.verdicts import Verdicts
 
+_SAMPLE = "Hello, see example.com or call 020 7946 0000."
+
 
 class Pipeline:
     """Not thread-safe. A comment's scores never depend on what else is in its batch."""
 
-    def __init__(self, config: Config, model: Scorer) -> None:
-        """Raises `ConfigError` if the config does not fit the model."""
+    def __init__(
+        self, config: Config, model: Scorer, load: Callable[[Path], Scorer] = load_model
+    ) -> None:
+        """`load` gives the communities' own models. Raises `FlaglineError`."""
         self.config = config
         self.model = model
-        self.policy = Policy(config, model)
+        """For the comments of every community that has none of its own."""
+        paths = {name: c.model.path for name, c in config.communities.items() if c.model.path}
+        loaded = {path: load(path) for path in set(paths.values())}
+        own: dict[str | None, Scorer] = {name: loaded[path] for name, path in paths.items()}
+        self.policy = Policy(config, {None: model, **own})
+        scorer = CommunityModels(model, own) if own else model
+        self.labels = scorer.labels
+        """The scores of all models together."""
         phrases = {scope.name: phrases_of(scope) for scope in self.policy.scopes}
-        self._assessor = Assessor(model, config.input.markup, phrases)
+        self._assessor = Assessor(scorer, config.input.markup, phrases)
 
     def judge(
         self, comments: Sequence[Comment], ledger: Ledger | None, *, degraded: bool = False
@@ -64,21 +76,21 @@ class Pipeline:
 
     def score(self, comments: Sequence[Comment]) -> Batch:
         """What the comments earn by themselves."""
-        texts, communities = [c.text for c in comments], [c.community for c in comments]
-        return self.policy.judge_text(comments, self._assessor.assess(texts, communities))
+        return self.policy.judge_text(comments, self._assessor.assess_comments(comments))
 
     def decide(
         self, scored: Batch, histories: Histories | None, *, degraded: bool = False
     ) -> Verdicts:
         """The verdicts, once the histories are known."""
         batch = scored if histories is None else self.policy.judge_history(scored, histories)
-        return Verdicts(batch, self.policy, degraded)
+        return Verdicts(batch, self.policy, self.config, degraded)
 
     def warm_up(self) -> None:
-        """Load the kernel and each community's phrases, so that no real comment waits for them."""
+        """Load the kernel, the phrases and the rules' libraries, so that no real comment waits for them."""
         communities = [None, *self.config.communities]
-        scored = self.score([Comment("0", "Hello.", community=name) for name in communities])
-        scored.assessment.spans([0])
+        scored = self.score([Comment("0", _SAMPLE, community=name) for name in communities])
+        scored.assessment.spans(range(len(communities)))
+        scored.assessment.languages([0])
 
 
 def load_pipeline(config_path: Path | None, model_path: Path | None = None) -> Pipeline:

@@ -1,5 +1,8 @@
 """Picking up a changed config or model while running."""
 
+import ctypes
+import gc
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,12 +11,13 @@ import structlog
 
 from features.errors import FlaglineError
 from models.file import load_model
-from models.linear.model import Model
+from models.scorer import Scorer
 from worker.config import Config, load_config
+from worker.config.policy import PolicyConfig
 from worker.pipeline import Pipeline
 
 CHECK_EVERY_SECONDS = 1.0
-LIVE_SECTIONS = ("model", "input", "thresholds", "phrases", "repeat_offenders", "communities")
+LIVE_SECTIONS = (*PolicyConfig.model_fields, "communities", "input", "output", "review")
 """The other sections describe connections and stored state, so they need a restart."""
 
 log = structlog.get_logger()
@@ -35,7 +39,7 @@ class Reloader:
         self._model_path = model_path
         self._clock = clock
         self._stamps: dict[Path, _Stamp] = {}
-        self._loaded: tuple[object, Model] | None = None  # a new config need not reload the model
+        self._models: dict[object, Scorer] = {}  # a new config need not reload them
         self._pipeline = self._build(self._read_config())
         self._next_check = clock() + CHECK_EVERY_SECONDS
         self.reloads = 0
@@ -47,6 +51,7 @@ class Reloader:
             self._next_check = now + CHECK_EVERY_SECONDS
             if any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
                 self._reload()
+                _release_memory()
         return self._pipeline
 
     def _reload(self) -> None:
@@ -74,23 +79,36 @@ class Reloader:
 
     def _is_config_emptied(self, config: Config) -> bool:
         """An editor empties a file before it writes it. That must not bring the defaults back."""
-        stamp = self._config_path and self._stamps[self._config_path]
-        return bool(stamp and stamp[0] == 0 and config != self._pipeline.config)
+        if self._config_path is None or config == self._pipeline.config:
+            return False
+        return not self._config_path.read_text("utf-8-sig").strip("\0 \t\r\n")
 
     def _read_config(self) -> Config:
         return load_config(self._config_path, self._watch)
 
     def _build(self, config: Config) -> Pipeline:
-        path = self._model_path or config.model.path
-        source = path, path and self._watch(path)
-        if self._loaded is None or self._loaded[0] != source:
-            self._loaded = source, load_model(path)
-        return Pipeline(config, self._loaded[1])
+        used: dict[object, Scorer] = {}
+
+        def load(path: Path | None) -> Scorer:
+            source = path, path and self._watch(path)
+            used[source] = used.get(source) or self._models.get(source) or load_model(path)
+            return used[source]
+
+        pipeline = Pipeline(config, load(self._model_path or config.model.path), load)
+        self._models = used
+        return pipeline
 
     def _watch(self, path: Path) -> _Stamp:
         """Stamp a file before it is read, so that a change during the read is seen next time."""
         self._stamps[path] = _stamp(path)
         return self._stamps[path]
+
+
+def _release_memory() -> None:
+    """glibc keeps the freed pages of an old model, and the next one seldom fits into them."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _stamp(path: Path) -> _Stamp:

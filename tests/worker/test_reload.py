@@ -55,7 +55,9 @@ def test_a_config_map_swaps_a_link_to_a_folder(tmp_path):
     assert level_of(reloader) == 0.3
 
 
-@pytest.mark.parametrize("broken", ["[thresholds", review_at(7), 'model.path = "none"', "", None])
+@pytest.mark.parametrize(
+    "broken", ["[thresholds", review_at(7), 'model.path = "none"', "", "\n", "\ufeff \r\n", None]
+)
 def test_a_broken_config_is_logged_once_and_the_last_good_one_stays(config, broken):
     reloader = watch(config)
     if broken is None:

@@ -3,14 +3,20 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from worker.config.base import ConfigError
 from worker.config.root import Config
-from worker.config.settings import Setting, Watch, environment_settings, file_settings
+from worker.config.settings import (
+    Setting,
+    Watch,
+    environment_settings,
+    file_settings,
+    nest,
+    table_name,
+)
 
 
 def load_config(path: Path | None, watch: Watch = lambda _: None) -> Config:
@@ -22,23 +28,10 @@ def load_config(path: Path | None, watch: Watch = lambda _: None) -> Config:
     communities = [s.keys[1] for s in settings if s.keys[0] == "communities" and s.keys[1:]]
     settings += environment_settings(os.environ, communities, watch)
     try:
-        return Config.model_validate(_nest(settings))
+        return Config.model_validate(nest(settings))
     except ValidationError as error:
         problems = dict.fromkeys(_describe(problem, settings) for problem in error.errors())
         raise ConfigError("\n".join(problems)) from None
-
-
-def _nest(settings: Sequence[Setting]) -> dict[str, Any]:
-    root: dict[str, Any] = {}
-    for (*tables, key), value, _ in settings:
-        table = root
-        for name in tables:
-            if not isinstance(table.get(name), dict):
-                table[name] = {}
-            table = table[name]
-        if value != {} or key not in table:
-            table[key] = value
-    return root
 
 
 def _describe(problem: ErrorDetails, settings: Sequence[Setting]) -> str:
@@ -47,8 +40,15 @@ def _describe(problem: ErrorDetails, settings: Sequence[Setting]) -> str:
     if problem["type"] in ("model_type", "dict_type"):
         example = ", such as { review = 0.6, hide = 0.97 }" if "thresholds" in place[:-1] else ""
         message = f"must be a table{example}"
-    for keys, _, source in reversed(settings):
+    if not place:
+        return message
+    for keys, value, source in reversed(settings):
         shared = min(len(keys), len(place))
         if keys[:shared] == place[:shared]:
+            number, *inner = place[shared:] or [None]
+            if keys[-1] == "rules" and isinstance(number, int):
+                name = table_name(value[number], number)
+                path = ".".join([*keys, name, *(key for key in inner if isinstance(key, str))])
+                return f"{source}: {path}: {message}"
             return f"{source}: {'.'.join(keys[:shared])}: {message}"
     return f"{'.'.join(map(str, place))}: {message}"

@@ -1,11 +1,14 @@
-"""The sections that turn scores into actions. All but `[communities]` can be set per community."""
+"""The sections that turn scores into actions. Each can be set per community too."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from worker.config.base import Section
+from worker.config.rules import RuleConfig
 
+MAX_RULES = 10_000
 CLEAN_BELOW = 0.1
 """A comment whose `toxic` score is under this is clean: no history can get it flagged."""
 
@@ -57,6 +60,14 @@ class ThresholdsConfig(Section):
     threat: ThresholdConfig = ThresholdConfig()
     identity_attack: ThresholdConfig = ThresholdConfig()
     severe_toxic: ThresholdConfig = ThresholdConfig()
+    spam: ThresholdConfig = ThresholdConfig()
+    self_harm: ThresholdConfig = ThresholdConfig()
+
+    @model_validator(mode="after")
+    def _people_at_risk_stay_visible(self) -> Self:
+        if isinstance(self.self_harm.hide, float):
+            raise ValueError("self_harm never hides a comment; set only its review")
+        return self
 
 
 class PhrasesConfig(Section):
@@ -71,9 +82,17 @@ class RepeatOffendersConfig(Section):
     review: float | None = Field(default=None, ge=CLEAN_BELOW, le=1)
 
 
+class ModelConfig(Section):
+    path: Path | None = None
+    """A file, or the bare name of a shipped model."""
+    force: bool = False
+
+
 class PolicyConfig(Section):
     """The policy of all comments, or what one community changes in it."""
 
     thresholds: ThresholdsConfig = ThresholdsConfig()
     phrases: PhrasesConfig = PhrasesConfig()
     repeat_offenders: RepeatOffendersConfig = RepeatOffendersConfig()
+    model: ModelConfig = ModelConfig()
+    rules: tuple[RuleConfig, ...] = Field(default=(), max_length=MAX_RULES)

@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -12,10 +12,19 @@ from typing import Any, NamedTuple
 
 from worker.config.base import ConfigError
 from worker.config.root import Config
-from worker.config.schema import dotted_keys, is_list, is_section, is_table, kind_of
+from worker.config.schema import (
+    dotted_keys,
+    is_list,
+    is_section,
+    is_table,
+    item_section,
+    keys_of,
+    kind_of,
+)
 
 ENV_PREFIX = "FLAGLINE_"
 FILE_SUFFIX = "_file"
+SHIPPED_MODELS = ("default", "deep")
 
 # A library's options have no types here, so digits become a number, except in these.
 _ALWAYS_TEXT = re.compile(r"password|secret|token|username|_(name|id|rack)$")
@@ -30,6 +39,25 @@ class Setting(NamedTuple):
     value: Any
     source: str
     """The file or the variable, for messages."""
+
+
+def nest(settings: Sequence[Setting]) -> dict[str, Any]:
+    root: dict[str, Any] = {}
+    for (*tables, key), value, _ in settings:
+        table = root
+        for name in tables:
+            if not isinstance(table.get(name), dict):
+                table[name] = {}
+            table = table[name]
+        if value != {} or key not in table:
+            table[key] = value
+    return root
+
+
+def table_name(table: object, index: int) -> str:
+    """What a message calls one table of a list."""
+    name = table.get("name") if isinstance(table, dict) else None
+    return json.dumps(name, ensure_ascii=False) if name else f"number {index + 1}"
 
 
 def file_settings(path: Path, watch: Watch) -> list[Setting]:
@@ -78,6 +106,8 @@ class _Source:
         """The setting, with its value in the right form, or those in it if it is a table."""
         if isinstance(value, str):
             value = self._interpret(keys, value, kind)
+        if section := item_section(kind):
+            value = self._tables(keys, value, section)
         if not (is_table(kind) and isinstance(value, dict)):
             yield Setting(keys, value, self.name)
             return
@@ -91,6 +121,17 @@ class _Source:
             if (inner_kind := kind_of(kind, key)) is None:
                 raise ConfigError(f"{self.name}: {_unknown_key((*keys, key), kind)}")
             yield from self.flatten((*keys, key), inner, inner_kind)
+
+    def _tables(self, keys: Keys, tables: Any, section: Any) -> list[dict[str, Any]]:
+        """A list of tables is one setting, but each table's keys are read like any others."""
+        if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
+            name = ".".join(keys)
+            raise ConfigError(f"{self.name}: {name}: must be tables, each headed [[{name}]]")
+        read = []
+        for index, table in enumerate(tables):
+            settings = self.flatten((*keys, table_name(table, index)), table, section)
+            read.append(nest([s._replace(keys=s.keys[len(keys) + 1 :]) for s in settings if table]))
+        return read
 
     def read(self, path: Path, purpose: str) -> str:
         self.watch(path)
@@ -106,6 +147,8 @@ class _Source:
 
     def _interpret(self, keys: Keys, text: str, kind: Any) -> Any:
         """What a string means for a key of this type. Validation converts numbers and booleans."""
+        if keys[-2:] == ("model", "path") and text in SHIPPED_MODELS:
+            return Path(text)
         if kind is Path:
             return self._path(text) if text else None
         if is_list(kind):
@@ -147,10 +190,10 @@ def _literal(text: str) -> Any:
 def _unknown_key(keys: Keys, section: Any) -> str:
     """Suggest a near miss in the same table, else a key of that name in another one."""
     *table, key = keys
-    near = get_close_matches(key.lower(), section.model_fields, n=1)
+    near = get_close_matches(key.lower(), keys_of(section), n=1)
     guesses = [".".join([*table, name]) for name in near]
     guesses += [".".join([*table, k]) for k in dotted_keys(section) if key in k.split(".")]
     guesses += [k for k in dotted_keys(Config) if k.endswith(f".{key}")]
     if guesses:
         return f"unknown key {'.'.join(keys)}; did you mean {guesses[0]}?"
-    return f"unknown key {'.'.join(keys)}; the keys there are {', '.join(section.model_fields)}"
+    return f"unknown key {'.'.join(keys)}; the keys there are {', '.join(keys_of(section))}"

@@ -1,7 +1,7 @@
 """A verdict as it is published. It holds no comment text, wall-clock time or worker id."""
 
 from functools import cache
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec import Struct
@@ -22,6 +22,8 @@ class Scores(Struct, omit_defaults=True, gc=False):
     threat: float | None = None
     identity_attack: float | None = None
     severe_toxic: float | None = None
+    spam: float | None = None
+    self_harm: float | None = None
 
 
 @cache
@@ -40,14 +42,17 @@ class Reason(Struct, omit_defaults=True, gc=False):
     threshold: float | None = None
     phrase: str | None = None
     strikes: int | None = None
+    name: str | None = None
     quoted: bool = False
 
 
-class Span(Struct, gc=False):
+class Span(Struct, omit_defaults=True, gc=False):
     """Code points in the text as received, end exclusive."""
 
     start: int
     end: int
+    field: str | None = None
+    """Which text field they are in, where there are several."""
 
 
 class Counts(Struct, gc=False):
@@ -78,6 +83,8 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     history: History | None
     model: str
     policy: str
+    language: str | None
+    fields: dict[str, Any] | None = None
     deleted: bool = False
     degraded: bool = False
     spans_truncated: bool = False

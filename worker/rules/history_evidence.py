@@ -10,7 +10,7 @@ import numpy as np
 from worker.config.policy import CLEAN_BELOW
 from worker.history.evidence import with_history
 from worker.messages.verdicts import ALLOW, REVIEW, Reason
-from worker.rules.rule import Batch, Hit, Rule, has_letter
+from worker.rules.rule import Batch, Check, Hit, Rule, has_letter
 from worker.rules.thresholds import levels
 
 
@@ -34,4 +34,9 @@ class HistoryEvidence(Rule):
             met = (chances > toxic[rows]) & (chances >= level)
             for row, chance in zip(rows[met].tolist(), chances[met].tolist(), strict=True):
                 if has_letter(batch.comments[row].text):
-                    yield Hit(row, REVIEW, Reason("history_evidence", "toxic", chance, level))
+                    reason = Reason("history_evidence", "toxic", chance, level)
+                    yield Hit(row, REVIEW, reason, cause="toxic")
+
+    def explain(self, batch: Batch, row: int) -> Iterator[Check]:
+        if self.scopes[batch.scopes[row]].model.evidence:
+            yield Check("history as evidence", False, "it needs history, and there is none here")

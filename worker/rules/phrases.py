@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from features.phrases import PhraseHit, Phrases
 from worker.messages.verdicts import ACTIONS, REVIEW, Reason
-from worker.rules.rule import Batch, Hit, Rule, Scope
+from worker.rules.rule import Batch, Check, Hit, Rule, Scope
 
 
 class BlockedPhrases(Rule):
@@ -27,6 +27,11 @@ class BlockedPhrases(Rule):
                     strike=not quoted,
                     spans=[(place.start, place.end) for place in places],
                 )
+
+    def explain(self, batch: Batch, row: int) -> Iterator[Check]:
+        if blocked := phrases_of(self.scopes[batch.scopes[row]]).blocked:
+            found = {hit.phrase for hit in batch.assessment.blocked.get(row, ())}
+            yield Check("blocked phrases", bool(found), f"{len(found)} of {len(blocked):,} found")
 
     def settings(self, scope: Scope) -> Mapping[str, object]:
         return {"phrases": phrases_of(scope), "blocked_action": _action(scope)}

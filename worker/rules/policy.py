@@ -1,11 +1,12 @@
 """The policy: every rule in force, and how their hits become one action for each comment.
 
 The rules that need only the comment come first, and they alone can give a strike. The comment
-is then recorded in history, and the rules that use history are applied. The strictest action wins.
+is then recorded in history, and the rules that use history are applied. The strictest action wins,
+except that a hit which allows exempts the comment from all others.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -18,12 +19,15 @@ from worker.assessment import Assessment
 from worker.config import Config
 from worker.history.ledger import Histories
 from worker.inputs.events import Comment
-from worker.rules import history_evidence, phrases, repeat_offenders, thresholds
-from worker.rules.rule import Batch, Hit, Rule, Scope
+from worker.messages.verdicts import ALLOW
+from worker.rules import custom, history_evidence, phrases, repeat_offenders, thresholds
+from worker.rules.rule import Batch, Check, Hit, Rule, Scope
 
 RULES: tuple[type[Rule], ...] = (
     thresholds.Thresholds,
     phrases.BlockedPhrases,
+    custom.CustomRules,
+    custom.CustomHistoryRules,
     repeat_offenders.RepeatOffenders,
     history_evidence.HistoryEvidence,
 )
@@ -31,13 +35,14 @@ RULES: tuple[type[Rule], ...] = (
 
 
 class Policy:
-    def __init__(self, config: Config, model: Scorer) -> None:
-        """Raises `ConfigError` if the config does not fit the model."""
+    def __init__(self, config: Config, models: Mapping[str | None, Scorer]) -> None:
+        """`models` has the usual one under `None`. Raises `ConfigError` if they do not fit."""
         layers = {None: [config]} | {n: [config, own] for n, own in config.communities.items()}
-        self.scopes = [
-            Scope(name, its, model, thresholds.in_force(model, [each.thresholds for each in its]))
-            for name, its in layers.items()
-        ]
+        self.scopes: list[Scope] = []
+        for name, its in layers.items():
+            model = models.get(name, models[None])
+            in_force = thresholds.in_force(model, [layer.thresholds for layer in its])
+            self.scopes.append(Scope(name, its, model, in_force))
         self._numbers = {scope.name: number for number, scope in enumerate(self.scopes)}
         self._all_rules = [rule(self.scopes) for rule in RULES]
         enabled = [rule for rule in self._all_rules if rule.enabled]
@@ -64,9 +69,9 @@ class Policy:
             actions=np.zeros(len(comments), np.int8),
             strikes=np.zeros(len(comments), np.bool_),
         )
-        hits = [hit for rule in self._text_rules for hit in rule.apply(batch)]
-        _add(batch, hits)
-        batch.strikes[[hit.row for hit in hits if hit.strike]] = True
+        _add(batch, [hit for rule in self._text_rules for hit in rule.apply(batch)])
+        struck = [row for row, hits in batch.hits.items() for hit in hits if hit.strike]
+        batch.strikes[struck] = True
         return batch
 
     def judge_history(self, batch: Batch, histories: Histories) -> Batch:
@@ -77,6 +82,9 @@ class Policy:
             batch.hits = {row: found.copy() for row, found in batch.hits.items()}
             _add(batch, hits)
         return batch
+
+    def explain(self, batch: Batch, row: int) -> list[Check]:
+        return [check for rule in self._all_rules for check in rule.explain(batch, row)]
 
     def _content_hash(self, config: Config) -> str:
         """Of what is in force, so that layout, order and unrelated keys do not change it."""
@@ -89,11 +97,16 @@ class Policy:
         return hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:16]
 
 
-def _add(batch: Batch, hits: Iterable[Hit]) -> None:
-    rows, actions = [], []
+def _add(batch: Batch, hits: Sequence[Hit]) -> None:
+    """An exempt comment keeps only the hits that exempt it. No rule applies to a delete."""
     for hit in hits:
-        batch.hits.setdefault(hit.row, []).append(hit)
-        rows.append(hit.row)
-        actions.append(hit.action)
-    if rows:
-        np.maximum.at(batch.actions, rows, np.array(actions, np.int8))
+        if batch.comments[hit.row].deleted:
+            continue
+        found = batch.hits.get(hit.row)
+        if not found or (hit.action == ALLOW and found[0].action != ALLOW):
+            batch.hits[hit.row] = [hit]
+        elif hit.action == ALLOW or found[0].action != ALLOW:
+            found.append(hit)
+    if batch.hits:
+        strictest = [max([hit.action for hit in found]) for found in batch.hits.values()]
+        batch.actions[list(batch.hits)] = strictest

@@ -6,7 +6,7 @@ import numpy as np
 
 from worker.config.policy import CLEAN_BELOW
 from worker.messages.verdicts import ALLOW, REVIEW, Reason
-from worker.rules.rule import Batch, Hit, Rule, Scope, has_letter
+from worker.rules.rule import Batch, Check, Hit, Rule, Scope, has_letter
 from worker.rules.thresholds import NEVER, levels
 
 
@@ -31,7 +31,13 @@ class RepeatOffenders(Rule):
             if has_letter(batch.comments[row].text):
                 score, level, count = float(toxic[row]), float(review_at[row]), int(strikes[row])
                 reason = Reason("repeat_offender", "toxic", score, level, strikes=count)
-                yield Hit(row, REVIEW, reason)
+                yield Hit(row, REVIEW, reason, cause="toxic")
+
+    def explain(self, batch: Batch, row: int) -> Iterator[Check]:
+        scope = batch.scopes[row]
+        if (level := self._review_at[scope]) != NEVER:
+            why = f"it needs history: toxic from {level:g} after {self._strikes[scope]} strikes"
+            yield Check("repeat offenders", False, why)
 
     def settings(self, scope: Scope) -> Mapping[str, object]:
         return {"repeat_strikes": _strikes(scope), "repeat_review": _review_at(scope)}

@@ -44,12 +44,22 @@ class Hit(Struct, gc=False):
 
     row: int
     action: int
-    """`REVIEW` or `HIDE`."""
+    """`REVIEW` or `HIDE`. `ALLOW` exempts the comment from every other rule."""
     reason: Reason
     strike: bool = False
     """Whether it counts against the author. A rule that uses history cannot give one."""
     spans: Sequence[Span] = ()
     """What met the rule, in the text as received."""
+    cause: str | None = None
+    """The score that met the rule. The words behind it are marked too."""
+
+
+class Check(NamedTuple):
+    """How a rule went for one comment, for a person to read."""
+
+    name: str
+    applied: bool
+    why: str
 
 
 @dataclass
@@ -82,6 +92,10 @@ class Rule(ABC):
     @abstractmethod
     def apply(self, batch: Batch) -> Iterable[Hit]:
         """A comment's hits must not depend on the other comments of the batch."""
+
+    def explain(self, batch: Batch, row: int) -> Iterable[Check]:
+        """Why it did or did not apply. The batch has been judged, perhaps without history."""
+        return ()
 
     def settings(self, scope: Scope) -> Mapping[str, object]:
         """All that the config decides about this rule, for the policy's hash."""

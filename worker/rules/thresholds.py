@@ -15,12 +15,14 @@ from models.scorer import Scorer
 from worker.config.base import ConfigError
 from worker.config.policy import ThresholdConfig, ThresholdsConfig
 from worker.messages.verdicts import HIDE, Reason
-from worker.rules.rule import Batch, Hit, Rule, Scope, has_letter
+from worker.rules.rule import Batch, Check, Hit, Rule, Scope, has_letter
 
 NEVER = math.inf
 
-ALWAYS_REVIEWED = ("threat", "identity_attack")
-"""Tolerance for rudeness is not tolerance for these, so raising `toxic` leaves their review on."""
+RUDENESS = ("insult", "obscene", "severe_toxic")
+"""These rise with `toxic`, so a higher threshold for it turns their defaults off. Tolerance for
+rudeness is no tolerance for anything else."""
+AT_RISK = "self_harm"
 
 Floats = NDArray[np.floating]
 
@@ -36,7 +38,9 @@ class Thresholds(Rule):
             self._levels[seen.names] = level_table(self.scopes, seen.names)
         review_at, hide_at = self._levels[seen.names]
         scopes = batch.scopes if len(self.scopes) > 1 else 0
-        actions = score_actions(seen.values, own.values, review_at[scopes], hide_at[scopes])
+        actions = score_actions(
+            seen.values, own.values, review_at[scopes], hide_at[scopes], seen.names
+        )
         rows, columns = cells = actions.nonzero()
         if not len(rows):
             return
@@ -49,22 +53,36 @@ class Thresholds(Rule):
             np.where(quoted, seen.values[cells], own.values[cells]).tolist(),
             np.where(actions[cells] == HIDE, hide_at[places], review_at[places]).tolist(),
             quoted.tolist(),
+            (~quoted & ~_at_risk(own.values[rows], review_at[places[0]], seen.names)).tolist(),
             strict=True,
         )
-        for row, action, label, score, level, is_quoted in found:
+        for row, action, label, score, level, is_quoted, strike in found:
             if has_letter(batch.comments[row].text):
                 reason = Reason("threshold", label, score, level, quoted=is_quoted)
-                yield Hit(row, action, reason, strike=not is_quoted)
+                yield Hit(row, action, reason, strike=strike, cause=label)
+
+    def explain(self, batch: Batch, row: int) -> Iterator[Check]:
+        if not has_letter(batch.comments[row].text):
+            yield Check("thresholds", False, "no score flags a text without letters")
 
     def settings(self, scope: Scope) -> Mapping[str, object]:
         return {"thresholds": scope.thresholds}
 
 
 def score_actions(
-    seen: Floats, own: Floats, review_at: Floats, hide_at: Floats
+    seen: Floats, own: Floats, review_at: Floats, hide_at: Floats, names: Sequence[str]
 ) -> NDArray[np.int8]:
     """The action that each score gives. `own` are the scores without quotations."""
-    return np.add(seen >= review_at, own >= hide_at, dtype=np.int8)
+    hides = (own >= hide_at) & ~_at_risk(own, review_at, names)[..., None]
+    return np.add(seen >= review_at, hides, dtype=np.int8)
+
+
+def _at_risk(own: Floats, review_at: Floats, names: Sequence[str]) -> NDArray[np.bool_]:
+    """People in despair use harsh words, about themselves. No score hides or counts against them."""
+    if AT_RISK not in names:
+        return np.zeros(own.shape[:-1], np.bool_)
+    column = names.index(AT_RISK)
+    return np.asarray(own[..., column] >= review_at[..., column])
 
 
 def level_table(scopes: Sequence[Scope], names: Sequence[str]) -> Floats:
@@ -91,9 +109,9 @@ def resolve_thresholds(
 ) -> dict[str, Threshold]:
     """The defaults under each layer in turn: the global one, then a community's.
 
-    The scores rise together, so raising `toxic` would do little if an insult were still flagged
-    at its default. A raised level of `toxic` therefore turns off that level of the other scores'
-    defaults. Whatever the config sets for them stays.
+    Raising `toxic` would do little if an insult were still flagged
+    at its default. A raised level of `toxic` therefore turns off that level of the defaults for
+    `RUDENESS`, and a raised `hide` turns off every default `hide`. Whatever the config sets for them stays.
     """
     base_review, base_hide = levels(defaults["toxic"])
     review, hide = _layered("toxic", base_review, base_hide, layers)
@@ -103,11 +121,12 @@ def resolve_thresholds(
     for label, default in defaults.items():
         if label != "toxic":
             own_review, own_hide = levels(default)
-            if review_raised and label not in ALWAYS_REVIEWED:
+            if review_raised and label in RUDENESS:
                 own_review = NEVER
-            if hide_raised or (review_raised and label not in ALWAYS_REVIEWED):
+            if hide_raised or (review_raised and label in RUDENESS):
                 own_hide = NEVER
-            resolved[label] = _threshold(*_layered(label, own_review, own_hide, layers))
+            own_review, own_hide = _layered(label, own_review, own_hide, layers)
+            resolved[label] = _threshold(own_review, NEVER if label == AT_RISK else own_hide)
     return resolved
 
 

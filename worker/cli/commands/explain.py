@@ -19,33 +19,30 @@ def explain(
     community: Annotated[
         str | None, typer.Option(metavar="NAME", help="Judge it as in this community.")
     ] = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH=VALUE", help="A field of its record, for rules that test one."),
+    ] = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Features to list.")] = 8,
     json: JsonOption = False,
 ) -> None:
-    """Show a comment's scores, its offending words and the features that weighed most."""
+    """Show a comment's scores, the rules in force, and the words that weighed most."""
     import msgspec
 
-    from models.linear.explanation import weigh
-    from models.linear.model import Model
-    from worker.cli.explanation import describe
-    from worker.inputs import Comment, Parser, Rejection
+    from worker.cli.explanation import describe, explain_text
     from worker.pipeline import load_pipeline
 
-    pipeline = load_pipeline(config, model)
-    record = {"id": 1, "text": text, "community": community}
-    [comment] = Parser.flat(pipeline.config).comments([record], [0])
-    if not isinstance(comment, Comment):
-        raise FlaglineError(comment.detail if isinstance(comment, Rejection) else comment.reason)
-    pipeline.warm_up()
-    scored = pipeline.score([comment])
-    [verdict] = pipeline.decide(scored, None).build()
-    label = next((reason.label for reason in verdict.reasons if reason.label), "toxic")
-    features = []
-    if isinstance(pipeline.model, Model):
-        features = weigh(pipeline.model, scored.assessment.texts[0], community, label)[:top]
+    if unnamed := [each for each in field or () if "=" not in each]:
+        raise FlaglineError(f"--field needs a path and a value, such as {unnamed[0]}=staff")
+    fields = dict(each.split("=", 1) for each in field or ())
+    found = explain_text(load_pipeline(config, model), text, community, fields)
     if json:
-        listed = {"label": label, "features": [feature._asdict() for feature in features]}
-        write_results(msgspec.json.encode(msgspec.to_builtins(verdict) | listed) + b"\n")
+        more = {
+            "label": found.label,
+            "features": [feature._asdict() for feature in found.features[:top]],
+            "thresholds": {name: level._asdict() for name, level in found.thresholds.items()},
+            "rules": [check._asdict() for check in found.checks],
+        }
+        write_results(msgspec.json.encode(msgspec.to_builtins(found.verdict) | more) + b"\n")
     else:
-        thresholds = pipeline.policy.thresholds(community)
-        console().print(describe(text, verdict, thresholds, label, features))
+        console().print(describe(found, top))
