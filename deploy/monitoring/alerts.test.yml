@@ -117,3 +117,48 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: h, path: /v1/score }
             exp_annotations: { summary: 20% of requests to /v1/score fail. }
+
+  - name: after a steady day, flags triple in one community and stop in another
+    interval: 5m
+    input_series:
+      - { series: 'flagline_community_verdicts_total{job="w", community="news", action="allow"}', values: 0+970x324 }
+      - { series: 'flagline_community_verdicts_total{job="w", community="news", action="review"}', values: 0+30x300 9095+95x23 }
+      - { series: 'flagline_community_verdicts_total{job="w", community="games", action="allow"}', values: 0+970x324 }
+      - { series: 'flagline_community_verdicts_total{job="w", community="games", action="review"}', values: 0+30x300 9000x23 }
+      # Traffic triples here, with the same share flagged.
+      - { series: 'flagline_community_verdicts_total{job="w", community="sport", action="allow"}', values: 0+970x300 293910+2910x23 }
+      - { series: 'flagline_community_verdicts_total{job="w", community="sport", action="review"}', values: 0+30x300 9090+90x23 }
+      # Too few comments to tell.
+      - { series: 'flagline_community_verdicts_total{job="w", community="chess", action="allow"}', values: 0+5x324 }
+      - { series: 'flagline_community_verdicts_total{job="w", community="chess", action="review"}', values: 3x300 4+1x23 }
+      - { series: 'flagline_score_count{job="w", label="toxic"}', values: 0+1000x324 }
+      - { series: 'flagline_score_sum{job="w", label="toxic"}', values: 0+80x300 24010+10x23 }
+      - { series: 'flagline_score_count{job="w", label="spam"}', values: 0+1000x324 }
+      - { series: 'flagline_score_sum{job="w", label="spam"}', values: 0+20x324 }
+      - { series: 'flagline_rule_hits_total{job="w", rule="custom", name="raid"}', values: 0x300 40+40x23 }
+      - { series: 'flagline_rule_hits_total{job="w", rule="threshold", name="toxic"}', values: 0+90x324 }
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname=~"Flagline(FlagRate|Scores|Rule).*"}[25h])
+        eval_time: 25h
+        exp_samples: []
+    alert_rule_test:
+      - alertname: FlaglineFlagRateRose
+        eval_time: 26h20m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: w, community: news }
+            exp_annotations: { summary: The share of comments that is flagged is over twice the usual one. }
+      - alertname: FlaglineFlagRateFell
+        eval_time: 26h20m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: w, community: games }
+            exp_annotations: { summary: The share of comments that is flagged is under a third of the usual one. }
+      - alertname: FlaglineScoresShifted
+        eval_time: 26h20m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: w, label: toxic }
+            exp_annotations: { summary: The mean toxic score has doubled or halved. }
+      - alertname: FlaglineRuleSurged
+        eval_time: 26h20m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: w, rule: custom, name: raid }
+            exp_annotations: { summary: The rule custom raid is met five times as often as usual. }

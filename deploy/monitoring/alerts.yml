@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/operations.md says what to do about each.
+# Prometheus alert rules. docs/monitoring.md says what to do about each.
 # Remove the group of a service that you do not run.
 groups:
   - name: flagline-worker
@@ -72,6 +72,57 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $value | humanizePercentage }} of comments are being flagged."
+
+  # Each compares the last hour with the day before it, and waits until both hold enough comments
+  # for the difference not to be chance.
+  - name: flagline-drift
+    rules:
+      - record: flagline:comments:hour
+        expr: sum by (job, community) (increase(flagline_community_verdicts_total[1h]))
+      - record: flagline:flags:hour
+        expr: sum by (job, community) (increase(flagline_community_verdicts_total{action!="allow"}[1h]))
+      - record: flagline:usual_flags:hour
+        expr: >
+          flagline:comments:hour
+          * sum by (job, community) (increase(flagline_community_verdicts_total{action!="allow"}[1d] offset 1h))
+          / (sum by (job, community) (increase(flagline_community_verdicts_total[1d] offset 1h)) > 1000)
+      - record: flagline:mean_score:change
+        expr: >
+          sum by (job, label) (increase(flagline_score_sum[1h]))
+          / (sum by (job, label) (increase(flagline_score_count[1h])) > 2000)
+          / (sum by (job, label) (increase(flagline_score_sum[1d] offset 1h)) > 200)
+          * sum by (job, label) (increase(flagline_score_count[1d] offset 1h))
+
+      - alert: FlaglineFlagRateRose
+        expr: flagline:flags:hour > 2 * flagline:usual_flags:hour + 15
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The share of comments that is flagged is over twice the usual one.
+
+      - alert: FlaglineFlagRateFell
+        expr: flagline:flags:hour < (flagline:usual_flags:hour > 20) / 3
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The share of comments that is flagged is under a third of the usual one.
+
+      - alert: FlaglineScoresShifted
+        expr: flagline:mean_score:change > 2 or flagline:mean_score:change < 0.5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The mean {{ $labels.label }} score has doubled or halved.
+
+      - alert: FlaglineRuleSurged
+        expr: >
+          sum by (job, rule, name) (increase(flagline_rule_hits_total[1h]))
+          > 5 * sum by (job, rule, name) (increase(flagline_rule_hits_total[1d] offset 1h)) / 24 + 50
+          and on (job) flagline_community_verdicts_total offset 1d
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The rule {{ $labels.rule }} {{ $labels.name }} is met five times as often as usual.
 
   - name: flagline-http
     rules:

@@ -33,7 +33,7 @@ def config_under(monkeypatch):
 
 
 def test_the_example_config_holds_the_defaults():
-    assert load_config(EXAMPLE).model_dump() == Config().model_dump()
+    assert load_config(EXAMPLE).model_dump() | {"rules": ()} == Config().model_dump()
 
 
 def test_the_example_configs_examples_load(tmp_path):

@@ -19,6 +19,8 @@ RULES = [
     for group in yaml.safe_load((FOLDER / "alerts.yml").read_text())["groups"]
     for rule in group["rules"]
 ]
+ALERTS = [rule["alert"] for rule in RULES if "alert" in rule]
+RECORDED = {rule["record"] for rule in RULES if "record" in rule}
 QUERIES = [
     target["expr"].replace("$__rate_interval", "5m")
     for panel in json.loads((FOLDER / "dashboard.json").read_text())["panels"]
@@ -45,7 +47,9 @@ def exported(service):
 def test_every_metric_label_and_label_value_named_exists(exported):
     for query in QUERIES + [rule["expr"] for rule in RULES]:
         selectors = re.findall(r"((?:flagline|process)_\w+)(\{.*?\})?", query)
-        assert selectors, query
+        recorded = set(re.findall(r"flagline:[\w:]+", query))
+        assert selectors or recorded, query
+        assert recorded <= RECORDED, query
         for name, matchers in selectors:
             assert name in exported, query
             for label, value in re.findall(r'(\w+)!?="(.*?)"', matchers):
@@ -62,10 +66,10 @@ def test_alerts_fire_when_they_should_and_not_otherwise(tool):
 
 def test_every_alert_has_a_test_and_advice():
     cases = (FOLDER / "alerts.test.yml").read_text()
-    advice = (ROOT / "docs/operations.md").read_text()
+    advice = (ROOT / "docs/monitoring.md").read_text()
 
-    assert [rule["alert"] for rule in RULES if rule["alert"] not in cases] == []
-    assert [rule["alert"] for rule in RULES if rule["alert"] not in advice] == []
+    assert [alert for alert in ALERTS if alert not in cases] == []
+    assert [alert for alert in ALERTS if alert not in advice] == []
 
 
 def test_the_dashboards_queries_are_promql(tool, tmp_path):

@@ -78,7 +78,7 @@ def score_actions(
 
 
 def _at_risk(own: Floats, review_at: Floats, names: Sequence[str]) -> NDArray[np.bool_]:
-    """People in despair use harsh words, about themselves. No score hides or counts against them."""
+    """People in despair use harsh words, so no score hides them or counts against them."""
     if AT_RISK not in names:
         return np.zeros(own.shape[:-1], np.bool_)
     column = names.index(AT_RISK)
