@@ -68,7 +68,7 @@ class Metrics:
         self._hits["blocked_phrase", ""] += 0
 
     def count(self, verdicts: Verdicts) -> None:
-        """Add a batch of the pipeline in use, with no Python step for a comment that met no rule."""
+        """Add a batch of the pipeline in use, with no Python step for an allowed comment."""
         scopes = verdicts.policy.scopes
         actions = _counts(verdicts.batch.scopes, verdicts.actions, len(scopes), len(ACTIONS))
         for number in actions.any(axis=1).nonzero()[0].tolist():

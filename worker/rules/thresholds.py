@@ -109,9 +109,9 @@ def resolve_thresholds(
 ) -> dict[str, Threshold]:
     """The defaults under each layer in turn: the global one, then a community's.
 
-    Raising `toxic` would do little if an insult were still flagged
-    at its default. A raised level of `toxic` therefore turns off that level of the defaults for
-    `RUDENESS`, and a raised `hide` turns off every default `hide`. Whatever the config sets for them stays.
+    Raising `toxic` would do little if an insult were still flagged at its default. A higher
+    `review` therefore turns off the defaults for `RUDENESS`, and a higher `hide` turns off every
+    default `hide`. Whatever the config sets for a score stays.
     """
     base_review, base_hide = levels(defaults["toxic"])
     review, hide = _layered("toxic", base_review, base_hide, layers)
