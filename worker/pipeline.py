@@ -86,7 +86,7 @@ class Pipeline:
         return Verdicts(batch, self.policy, self.config, degraded)
 
     def warm_up(self) -> None:
-        """Load the kernel, the phrases and the rules' libraries, before a real comment needs them."""
+        """Load the kernel, the phrases and the rules' libraries before the first comment."""
         communities = [None, *self.config.communities]
         scored = self.score([Comment("0", _SAMPLE, community=name) for name in communities])
         scored.assessment.spans(range(len(communities)))
