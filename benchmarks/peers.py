@@ -51,8 +51,6 @@ def worker(broker: str, redis_url: str) -> None:
             "enable.auto.commit": False,
             "fetch.wait.max.ms": 10,
             "fetch.queue.backoff.ms": 10,
-            # noida-db answers an empty fetch at once, so prefetching would spin and halve its rate.
-            "queued.min.messages": 1,
         }
     )
     consumer.subscribe(["comments"])

@@ -12,7 +12,7 @@ from typing import Any
 import phonenumbers
 from phonenumbers import PhoneNumberFormat, PhoneNumberType
 
-from models.file import load_model
+from models.file import load_scorer
 from worker.config import Config
 from worker.inputs import Comment
 from worker.pipeline import Pipeline
@@ -76,7 +76,7 @@ def _phone_texts(style: int) -> Iterator[str]:
 
 
 def main(data: Path) -> None:
-    model = load_model()
+    model = load_scorer()
     sites = {
         site: [json.loads(line)["text"] for line in gzip.open(data / f"eval/{site}.jsonl.gz")]
         for site in SITES

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, repeat
 
 import numpy as np
 from features.language import identify
 
 from features.links import Link, find_links, host_of, may_hold_a_link
-from features.markup import Markup, render, render_parts
+from features.markup import Markup, render_all, render_parts
 from features.markup.rendered import Rendered, Span, blank
 from features.phrases import Matches, PhraseHit, PhraseMatcher, Phrases
 from models.file import load_model
@@ -93,16 +93,16 @@ class Assessor:
     def assess_comments(self, comments: Sequence[Comment]) -> Assessment:
         texts, communities = [c.text for c in comments], [c.community for c in comments]
         markup = (comments and comments[0].markup) or self._markup  # a batch is from one file
-        found = () if markup == "plain" else (_render(comment, markup) for comment in comments)
-        return self._assess(texts, communities, found)
+        if markup != "plain" and any(comment.text_fields for comment in comments):
+            return self._assess(texts, communities, _render_fields(comments, markup))
+        return self._assess(texts, communities, render_all(texts, markup))
 
     def assess(self, texts: Sequence[str], communities: Communities = None) -> Assessment:
-        return self._assess(texts, communities, (render(text, self._markup) for text in texts))
+        return self._assess(texts, communities, render_all(texts, self._markup))
 
     def _assess(
-        self, texts: Sequence[str], communities: Communities, shown: Iterable[Rendered | None]
+        self, texts: Sequence[str], communities: Communities, rendered: dict[int, Rendered]
     ) -> Assessment:
-        rendered = {row: each for row, each in enumerate(shown) if each}
         visible = _replaced(texts, {row: shown.text for row, shown in rendered.items()})
 
         matches = self._find_phrases(visible, communities)
@@ -157,11 +157,11 @@ class Assessor:
         return {name: shared[phrases] for name, phrases in wanted.items()}
 
 
-def _render(comment: Comment, markup: Markup) -> Rendered | None:
+def _render_fields(comments: Sequence[Comment], markup: Markup) -> dict[int, Rendered]:
     """A platform shows text fields apart, so markup that a title leaves open hides nothing."""
-    if comment.text_fields:
-        return render_parts(comment.text, [start for _, start in comment.text_fields], markup)
-    return render(comment.text, markup)
+    starts = ([start for _, start in comment.text_fields] or [0] for comment in comments)
+    found = map(render_parts, (comment.text for comment in comments), starts, repeat(markup))
+    return {row: rendered for row, rendered in enumerate(found) if rendered}
 
 
 def worst_spans(text: str, spans: Sequence[Span]) -> list[Span]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import perf_counter
 
-from models.file import load_model
+from models.file import load_scorer
 from models.scorer import Scorer
 from worker.assessment import Assessor
 from worker.community_models import CommunityModels
@@ -24,7 +24,7 @@ class Pipeline:
     """Not thread-safe. A comment's scores never depend on what else is in its batch."""
 
     def __init__(
-        self, config: Config, model: Scorer, load: Callable[[Path], Scorer] = load_model
+        self, config: Config, model: Scorer, load: Callable[[Path], Scorer] = load_scorer
     ) -> None:
         """`load` gives the communities' own models. Raises `FlaglineError`."""
         self.config = config
@@ -96,4 +96,4 @@ class Pipeline:
 def load_pipeline(config_path: Path | None, model_path: Path | None = None) -> Pipeline:
     """The model is the given one, else the config's, else the shipped one."""
     config = load_config(config_path)
-    return Pipeline(config, load_model(model_path or config.model.path))
+    return Pipeline(config, load_scorer(model_path or config.model.path))

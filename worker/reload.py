@@ -10,7 +10,7 @@ from pathlib import Path
 import structlog
 
 from features.errors import FlaglineError
-from models.file import load_model
+from models.file import load_scorer
 from models.scorer import Scorer
 from worker.config import Config, load_config
 from worker.config.policy import PolicyConfig
@@ -91,7 +91,7 @@ class Reloader:
 
         def load(path: Path | None) -> Scorer:
             source = path, path and self._watch(path)
-            used[source] = used.get(source) or self._models.get(source) or load_model(path)
+            used[source] = used.get(source) or self._models.get(source) or load_scorer(path)
             return used[source]
 
         pipeline = Pipeline(config, load(self._model_path or config.model.path), load)

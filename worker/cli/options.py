@@ -15,7 +15,7 @@ ConfigOption = Annotated[
 ]
 ModelOption = Annotated[
     Path | None,
-    typer.Option("--model", metavar="FILE", help="A model; else the config's or the shipped one."),
+    typer.Option("--model", metavar="MODEL", help="default, deep or a file; else the config's."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ReportOption = Annotated[

@@ -25,7 +25,9 @@ def _read_level(value: object) -> object:
 
 
 def _check_phrase(phrase: str) -> str:
-    if not any(map(str.isalnum, phrase)):
+    from features.phrases import can_match
+
+    if not can_match(phrase):
         raise ValueError(f"{phrase!r} has no word or number, so it could never match")
     return phrase.strip()
 

@@ -10,6 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from models.labels import SHIPPED
 from worker.config.base import ConfigError
 from worker.config.root import Config
 from worker.config.schema import (
@@ -24,7 +25,6 @@ from worker.config.schema import (
 
 ENV_PREFIX = "FLAGLINE_"
 FILE_SUFFIX = "_file"
-SHIPPED_MODELS = ("default", "deep")
 
 # A library's options have no types here, so digits become a number, except in these.
 _ALWAYS_TEXT = re.compile(r"password|secret|token|username|_(name|id|rack)$")
@@ -147,7 +147,7 @@ class _Source:
 
     def _interpret(self, keys: Keys, text: str, kind: Any) -> Any:
         """What a string means for a key of this type. Validation converts numbers and booleans."""
-        if keys[-2:] == ("model", "path") and text in SHIPPED_MODELS:
+        if keys[-2:] == ("model", "path") and text in SHIPPED:
             return Path(text)
         if kind is Path:
             return self._path(text) if text else None

@@ -90,7 +90,7 @@ def _count(
     column = names.index(setting.score)
 
     def by_score(steps: Counts) -> NDArray[np.int8]:
-        actions = score_actions(seen, own, table[steps, :, 0], table[steps, :, 1])
+        actions = score_actions(seen, own, table[steps, :, 0], table[steps, :, 1], names)
         return actions * has_letter[:, None]
 
     def reach(acted: Callable[[Counts], Bools]) -> Counts:
