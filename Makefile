@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DATA FILE
 NEEDS_DATA = "$${DATA:?set DATA to the folder of labelled data}"
 
-.PHONY: demo desk test lint faults soak bench model figures results lock
+.PHONY: demo desk test lint bounds faults soak bench model figures results lock
 
 demo: .venv/with-demo  ## comments through Kafka, the model and Redis; FILE=... for your own
 	@$(BIN)/python -m examples.demo $${FILE:+"$$FILE"}
@@ -23,6 +23,10 @@ lint: .venv/with-dev
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+bounds: .venv/with-dev  ## the kernel's tests, compiled with bounds checks
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds $(BIN)/pytest --quiet tests/features/text \
+		tests/features/test_phrases.py tests/features/test_language.py tests/models/formats
 
 faults: .venv/with-dev  ## every fault, on a real Apache Kafka broker
 	$(BIN)/pytest tests/faults --all-faults

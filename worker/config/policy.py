@@ -28,7 +28,7 @@ def _check_phrase(phrase: str) -> str:
     from features.phrases import can_match
 
     if not can_match(phrase):
-        raise ValueError(f"{phrase!r} has no word or number, so it could never match")
+        raise ValueError(f"{phrase!r} has nothing visible, so it could never match")
     return phrase.strip()
 
 
