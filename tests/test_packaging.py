@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from tests.fixtures.workers import RUDE, comment
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("features", "models", "worker")
+BUILDERS = re.compile(r"/build(/|\.py)")
 
 
 def pip(*arguments):
@@ -51,7 +53,11 @@ def test_a_git_url_installs_what_the_wheel_holds(wheel, tmp_path):
         subprocess.run([*git, *step], check=True, capture_output=True)
     pip("install", f"git+{repository.as_uri()}", "--target", tmp_path / "installed")
     held = {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith(PACKAGES)}
-    assert files(tmp_path / "installed") == held == files(ROOT)
+    assert (
+        files(tmp_path / "installed")
+        == held
+        == {name for name in files(ROOT) if not BUILDERS.search(name)}
+    )
 
 
 def test_the_wheel_scores_and_runs(wheel, tmp_path, deploy):

@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import compress, count, repeat
 
 import numpy as np
-from features.language import identify
 
+from features.language import identify
 from features.links import Link, find_links, host_of, may_hold_a_link
 from features.markup import Markup, render_all, render_parts
 from features.markup.rendered import Rendered, Span, blank

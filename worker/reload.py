@@ -11,6 +11,8 @@ import structlog
 
 from features.errors import FlaglineError
 from models.file import load_scorer
+from models.harmless import check_harmless
+from models.labels import SHIPPED
 from models.scorer import Scorer
 from worker.config import Config, load_config
 from worker.config.policy import PolicyConfig
@@ -54,6 +56,10 @@ class Reloader:
                 _release_memory()
         return self._pipeline
 
+    def warm_up(self) -> None:
+        """Call before the first batch. Raises `FlaglineError` for a model that a reload refuses."""
+        _warm_up(self._pipeline, self._model_path)
+
     def _reload(self) -> None:
         running = self._pipeline.config
         self._stamps = {}
@@ -63,7 +69,7 @@ class Reloader:
                 raise FlaglineError(f"{self._config_path} is empty")
             live = {section: getattr(config, section) for section in LIVE_SECTIONS}
             pipeline = self._build(running.model_copy(update=live))
-            pipeline.warm_up()
+            _warm_up(pipeline, self._model_path)
         except Exception as error:  # whatever is wrong with the new files, the old ones work
             self.failures += 1
             expected = isinstance(error, FlaglineError)
@@ -102,6 +108,17 @@ class Reloader:
         """Stamp a file before it is read, so that a change during the read is seen next time."""
         self._stamps[path] = _stamp(path)
         return self._stamps[path]
+
+
+def _warm_up(pipeline: Pipeline, model_path: Path | None) -> None:
+    pipeline.warm_up()
+    config = pipeline.config
+    for scope in pipeline.policy.scopes:
+        path = scope.layers[-1].model.path if scope.name else model_path or config.model.path
+        if path and str(path) not in SHIPPED and not scope.setting("model", "force"):
+            communities = [scope.name] if scope.name else list(config.communities)
+            remedy = "To use it all the same, set model.force = true."
+            check_harmless(scope.model, f"the model {path}", remedy, communities)
 
 
 def _release_memory() -> None:

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from itertools import count
 
 import pytest
@@ -6,6 +8,7 @@ from structlog.testing import capture_logs
 from features.errors import FlaglineError
 from models.file import load_model, save_model
 from models.labels import Threshold
+from worker.inputs import Comment
 from worker.reload import CHECK_EVERY_SECONDS, Reloader
 
 
@@ -108,3 +111,43 @@ def test_keys_that_need_a_restart_are_named_and_left_as_they_were(config):
     assert level_of(reloader) == 0.3
     assert logs[-1]["keys"] == ["kafka.group_id", "redis.url"]
     assert "hunter2" not in str(logs)
+
+
+def test_a_model_that_flags_harmless_comments_goes_live_only_if_forced(config, tmp_path, shipped):
+    save_model(
+        shipped.with_thresholds(dict.fromkeys(shipped.labels, Threshold(0, None))), tmp_path / "bad"
+    )
+    reloader = watch(config)
+    for table in ("model", "communities.news.model"):
+        config.write_text(f'{table}.path = "bad"')
+        with capture_logs() as logs:
+            assert level_of(reloader) == 0.4
+        assert "plainly harmless" in str(logs[0]["error"])
+        with pytest.raises(FlaglineError, match=r"model\.force = true"):
+            watch(config).warm_up()
+    config.write_text('model = { path = "bad", force = true }')
+    assert level_of(reloader) == 0
+
+
+def test_a_replaced_model_is_freed(config, tmp_path, shipped):
+    save_model(shipped, tmp_path / "ours")
+    config.write_text('model.path = "ours"\nphrases.blocked = ["cheap watches"]')
+    reloader = watch(config)
+    reloader.warm_up()
+    old = weakref.ref(reloader.current().model)
+    gc.freeze()  # as the worker and the service do
+    try:
+        (tmp_path / "ours").touch()
+        assert reloader.current().model is not old()
+        assert old() is None
+    finally:
+        gc.unfreeze()
+
+
+def test_a_rule_and_a_shipped_models_name_are_picked_up(config):
+    reloader = watch(config)
+    config.write_text(
+        'model.path = "default"\n[[rules]]\nname = "a"\naction = "hide"\npattern = "b"'
+    )
+    [verdict] = reloader.current().judge([Comment("1", "b")], None).build()
+    assert verdict.action == "hide"

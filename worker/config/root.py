@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from worker.config.base import Section
+from worker.config.desk import DeskConfig
 from worker.config.input import FieldPath, InputConfig
 from worker.config.kafka import KafkaConfig
 from worker.config.monitoring import MonitoringConfig
@@ -37,6 +38,7 @@ class Config(PolicyConfig):
     history: HistoryConfig = Field(default_factory=HistoryConfig)
     monitoring: MonitoringConfig = Field(default_factory=MonitoringConfig)
     serve: ServeConfig = Field(default_factory=ServeConfig)
+    desk: DeskConfig = Field(default_factory=DeskConfig)
     log: LogConfig = LogConfig()
     input: InputConfig = InputConfig()
     output: OutputConfig = OutputConfig()
