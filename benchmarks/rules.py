@@ -1,7 +1,5 @@
 """What rules cost as their lists grow, and how well `personal_data` tells phone numbers."""
 
-import gzip
-import json
 import random
 import sys
 import time
@@ -14,7 +12,7 @@ from phonenumbers import PhoneNumberFormat, PhoneNumberType
 
 from models.file import load_scorer
 from worker.config import Config
-from worker.inputs import Comment
+from worker.inputs import Comment, FileOptions, read_examples
 from worker.pipeline import Pipeline
 
 SITES = ("impermium", "reddit", "code_review", "game_chat", "formspring")
@@ -78,7 +76,7 @@ def _phone_texts(style: int) -> Iterator[str]:
 def main(data: Path) -> None:
     model = load_scorer()
     sites = {
-        site: [json.loads(line)["text"] for line in gzip.open(data / f"eval/{site}.jsonl.gz")]
+        site: read_examples([data / f"eval/{site}.jsonl.gz"], FileOptions()).texts.tolist()
         for site in SITES
     }
     texts = [text for site in sites.values() for text in site]

@@ -67,7 +67,7 @@ def strikes(verdict):
 
 def test_a_verdict_in_full(model):
     _, verdict = judge(model, "", INSULT, Comment("c42", INSULT, "kim", "t3", "news", version=2))
-    scores = dict(zip(LABELS, model.score([INSULT]).values[0].tolist(), strict=True))
+    scores = dict(zip(model.labels, model.score([INSULT]).values[0].tolist(), strict=True))
     assert "moron" in " ".join(INSULT[s["start"] : s["end"]] for s in verdict.pop("spans"))
     assert verdict == {
         "schema": 1,
@@ -87,6 +87,7 @@ def test_a_verdict_in_full(model):
         },
         "model": model.id,
         "policy": pipeline(model).policy.id,
+        "language": "en",
     }
 
 

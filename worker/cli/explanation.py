@@ -12,6 +12,7 @@ from models.labels import Threshold
 from models.linear.explanation import Feature, weigh
 from models.linear.model import Model
 from worker.inputs import Comment, Parser, Rejection
+from worker.inputs.events import MAX_ID_CHARS
 from worker.messages.verdicts import Reason, Verdict
 from worker.output.terminal import printable
 from worker.pipeline import Pipeline
@@ -38,6 +39,8 @@ def explain_text(
     [comment] = Parser.flat(pipeline.config).comments([record], [0])
     if not isinstance(comment, Comment):
         raise FlaglineError(comment.detail if isinstance(comment, Rejection) else comment.reason)
+    if comment.dropped:
+        raise FlaglineError(f"a community's name must be text of {MAX_ID_CHARS} characters at most")
     comment.fields = fields
     verdicts = pipeline.judge([comment], None)
     [verdict], batch = verdicts.build(), verdicts.batch

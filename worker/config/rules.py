@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from worker.config.base import Section
 
 PersonalData = Literal["phone", "email", "card", "iban"]
+Values = tuple[str | bool | int | float, ...]
 
 _NOT_CONDITIONS = ("name", "action", "strike", "phone_regions")
 _NEED_HISTORY = ("author_comments", "author_strikes", "thread_strikes", "author_rate", "copies")
@@ -65,21 +66,15 @@ def _check_language(code: str) -> str:
     return code.lower()
 
 
-def as_text(value: object) -> str:
-    """How a field's value is compared, since a CSV file has no types."""
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return text.lower() if text.lower() in ("true", "false") else text
-
-
 def _read_fields(table: Any, outer: str = "") -> Any:
     """TOML makes `user.role` a table within a table unless it is quoted."""
     if not isinstance(table, dict):
         return table
-    fields: dict[str, Range | tuple[str, ...]] = {}
+    fields: dict[str, Range | Values] = {}
     for key, wanted in table.items():
         if not isinstance(wanted, dict):
             values = wanted if isinstance(wanted, list) else [wanted]
-            fields[outer + key] = tuple(map(as_text, values))
+            fields[outer + key] = tuple(values)
         elif wanted.keys() & Range.model_fields or not wanted:
             fields[outer + key] = Range.model_validate(wanted)
         else:
@@ -90,7 +85,7 @@ def _read_fields(table: Any, outer: str = "") -> Any:
 _Pattern = Annotated[str, AfterValidator(_check_pattern)]
 _Domains = tuple[Annotated[str, AfterValidator(_check_domain)], ...]
 _Languages = tuple[Annotated[str, AfterValidator(_check_language)], ...]
-_Fields = Annotated[dict[str, Range | tuple[str, ...]], BeforeValidator(_read_fields)]
+_Fields = Annotated[dict[str, Range | Values], BeforeValidator(_read_fields)]
 
 
 class RuleConfig(Section):

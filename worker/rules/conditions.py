@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from features.links import Link, is_within
 from features.markup.rendered import Span
-from worker.config.rules import Range, RuleConfig, as_text
+from worker.config.rules import Range, RuleConfig, Values
 from worker.history.ledger import NO_HISTORY, Histories
+from worker.inputs.values import spelled
 from worker.rules.rule import Batch
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def _count(of: Callable[[Histories], NDArray[np.int64]], wanted: Range) -> Condi
     return condition
 
 
-def _fields(wanted: Mapping[str, Range | tuple[str, ...]], _: RuleConfig) -> Condition:
+def _fields(wanted: Mapping[str, Range | Values], _: RuleConfig) -> Condition:
     tests = {path: _value_test(values) for path, values in wanted.items()}
 
     def condition(facts: Facts, rows: Collection[int]) -> Met:
@@ -93,10 +94,10 @@ def _fields(wanted: Mapping[str, Range | tuple[str, ...]], _: RuleConfig) -> Con
     return condition
 
 
-def _value_test(wanted: Range | tuple[str, ...]) -> Callable[[Any], bool]:
+def _value_test(wanted: Range | Values) -> Callable[[Any], bool]:
     if not isinstance(wanted, Range):
-        values = frozenset(wanted)
-        return lambda value: as_text(value) in values
+        values = frozenset(map(spelled, wanted))
+        return lambda value: spelled(value) in values
 
     def in_range(value: Any) -> bool:
         with suppress(TypeError, ValueError, OverflowError):
