@@ -1,43 +1,55 @@
-"""Rebuild the default model or its figures. DATA is the folder that holds train/ and eval/."""
+"""Rebuild the shipped models. DATA is the folder that holds train/, eval/ and wider/."""
 
 from pathlib import Path
 
 import typer
 
+from models.deep import EncoderBlock
 from models.file import DEFAULT_MODEL, load_model, save_model
+from models.shipped.build.assembly import Builder
+from models.shipped.build.corpora import training_rows
+
+WORK = Path("build/models")
+"""For the checkpoint, a newly trained encoder and its labels."""
 
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
 @app.command()
-def build(data: Path, output: Path = DEFAULT_MODEL) -> None:
-    """Train the model."""
-    from models.shipped.build.build import Builder
+def encoder(data: Path) -> None:
+    """Fine-tune a new encoder, for `build` to use. A run that was stopped goes on."""
+    from models.shipped.build.encoder.export import export
+    from models.shipped.build.encoder.training import fine_tune
 
-    model = Builder(data).model()
-    save_model(model, output)
-    print(f"{output}: model {model.id}")
+    rows = training_rows(data)
+    rows = rows.where(~rows.held_out)
+    WORK.mkdir(parents=True, exist_ok=True)
+    state = fine_tune(rows, WORK / "checkpoint.pt")
+    (WORK / "tokenizer.json").write_text(state.tokenizer, encoding="utf-8")
+    (WORK / "encoder.onnx").write_bytes(export(state, rows))
+
+
+@app.command()
+def build(data: Path, output: Path = DEFAULT_MODEL.parent) -> None:
+    """Train both models, with the newly trained encoder or else the shipped one."""
+    for name, model in Builder(data, _encoder(), WORK).models().items():
+        save_model(model, output / f"{name}.flagline")
+        print(f"{name}: model {model.id}")
 
 
 @app.command()
 def validate(data: Path) -> None:
-    """Leave out one training site at a time, and measure the AUC on it."""
-    from models.shipped.build.build import Builder
-
-    _print(dict(Builder(data).leave_one_out()))
-
-
-@app.command()
-def figures(data: Path, model: Path = DEFAULT_MODEL) -> None:
-    """Measure the model on the evaluation sets."""
-    from models.shipped.build.figures import model_figures
-
-    _print(model_figures(load_model(model), data))
+    """Measure both models on the rows that are held out of training, to compare settings."""
+    for corpus, default, deep in Builder(data, _encoder(), WORK).validate():
+        print(f"AUC, {corpus:26} default {default:.4f}  deep {deep:.4f}")
 
 
-def _print(figures: dict[str, float]) -> None:
-    for name, value in figures.items():
-        print(f"{name:44}{value:.4f}")
+def _encoder() -> EncoderBlock:
+    if (WORK / "encoder.onnx").exists():
+        return EncoderBlock(*((WORK / n).read_bytes() for n in ("encoder.onnx", "tokenizer.json")))
+    shipped = load_model("deep").encoder
+    assert shipped
+    return shipped
 
 
 app()

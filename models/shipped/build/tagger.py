@@ -1,4 +1,4 @@
-"""The span lane: a logistic regression on each token's features, from marked-up comments."""
+"""The span tagger: a logistic regression on each token's features, from marked-up comments."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from features.compile.lanes import Table
 from features.markup.rendered import Span
-from features.text.cutting.tokens import Tokens
 from features.text.reader import Reader
 from features.text.rows import token_rows
-from models.linear.pooling import MASS, SPAN
-from models.training.learner import lanes
+from features.text.tokens import Tokens
+from models.linear.weights import WeightTable
 from models.training.sgd import fit_map
 
 _FROM_TOXIC = 0.05  # the prior's mean is this share of the toxic weight, for words not seen here
@@ -37,9 +35,9 @@ def tags(tokens: Tokens, spans: Iterable[Span]) -> Iterator[bool]:
 
 
 def fit_tagger(
-    reader: Reader, table: Table, texts: Sequence[str], spans: Sequence[Sequence[Span]]
+    reader: Reader, table: WeightTable, texts: Sequence[str], spans: Sequence[Sequence[Span]]
 ) -> None:
-    """Fill the table's span lane."""
+    """Fill `table.tagger`."""
     parts: list[csr_array] = []
     labels: list[bool] = []
     costs: list[NDArray[np.float64]] = []
@@ -61,15 +59,10 @@ def fit_tagger(
         features.shape,
     )
     features.indices = features.indices.astype(np.int32)
-    mean = _FROM_TOXIC * table[:, 0]
-    variances = lanes(_VARIANCE * table[:, [MASS]])
+    mean = _FROM_TOXIC * table.values[:, 0]
+    variances = _VARIANCE * table.masses
     variances[0] = 1
-    change = fit_map(
-        features,
-        lanes(np.array(labels, np.float32)[:, None]),
-        lanes(np.concatenate(costs)[:, None]),
-        variances,
-        lanes((features @ mean)[:, None]),
-    )
-    table[:, SPAN] = mean + change[:, 0]
-    table[0, SPAN] -= _CUT
+    columns = labels, np.concatenate(costs), variances, features @ mean
+    change = fit_map(features, *(np.array(column, np.float32)[:, None] for column in columns))
+    table.tagger[:] = mean + change[:, 0]
+    table.tagger[0] -= _CUT

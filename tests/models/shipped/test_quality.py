@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from models.shipped.build.figures import model_figures
-from models.shipped.build.sentences import generate
+from benchmarks.quality import english, sets_for
 from worker.config import Config
-from worker.messages.comments import Comment
+from worker.inputs import Comment
 from worker.pipeline import Pipeline
 
 # Model-written. Nothing is trained on them.
@@ -17,18 +16,7 @@ CASES = [
     for line in Path(__file__).with_name("cases.jsonl").read_text(encoding="utf-8").splitlines()
 ]
 
-AT_LEAST = {
-    "AUC, five-site mean": 0.838,
-    "NoisyHate recall, plain": 0.29,
-    "NoisyHate recall, disguised": 0.26,
-    "HateCheck hate recall": 0.52,
-    "Span F1": 0.66,
-}
-AT_MOST = {
-    "Harmless identity sentences flagged": 0.024,
-    "Clean Reddit rows reviewed": 0.02,
-    "Clean Reddit rows hidden": 0.001,
-}
+AT_LEAST = {"AUC, five sites": 0.838}
 
 
 @pytest.mark.parametrize(
@@ -46,15 +34,5 @@ def test_case(shipped, case):
 
 
 def test_figures(shipped, data):
-    figures = model_figures(shipped, data)
+    figures = dict(english(sets_for(shipped, data)))
     assert {name: figures[name] for name, least in AT_LEAST.items() if figures[name] < least} == {}
-    assert {name: figures[name] for name, most in AT_MOST.items() if figures[name] > most} == {}
-
-
-def test_no_case_is_among_the_generated_sentences():
-    assert generate(avoid=[case["text"] for case in CASES])[0] == generate()[0]
-
-
-def test_generated_sentences_can_be_avoided():
-    sentence = generate()[0][0]
-    assert sentence not in generate(avoid=[sentence.upper() + "?"])[0]

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import wordfreq
 
-from features.text.lexicon import Lexicon
-from features.text.words.dictionary import (
+from features.text.lexicon import (
     AMBIGUOUS,
     ANONYMOUS,
     BAD,
@@ -22,8 +21,10 @@ from features.text.words.dictionary import (
     STEM,
     TAIL,
     TARGET,
+    Lexicon,
 )
 from models.shipped.build.tables.alphabet import fold
+from models.shipped.build.tables.foreign import add_foreign_classes
 
 _LATIN_SCRIPT = "ca cs da de es fi fil fr hu id is it lt lv ms nb nl pl pt ro sh sk sl sv tr vi"
 _ROLES = {"bad": BAD | TARGET, "target": TARGET, "anonymous": ANONYMOUS, "plain": 0}
@@ -47,9 +48,13 @@ def build_lexicon() -> Lexicon:
     exceptions = source.pop("exceptions")
     stems = exceptions["stems"].split()
     traits = {word: bits for word, bits in traits.items() if not any(s in word for s in stems)}
+    classes = {
+        name: number | _ROLES[entry["role"]]
+        for number, (name, entry) in enumerate(source.items(), start=NUMBER_CLASS + 1)
+    }
     classed = {
-        word: number | _ROLES[entry["role"]] | (STEM if word in stems else 0)
-        for number, entry in enumerate(source.values(), start=NUMBER_CLASS + 1)
+        word: classes[name] | (STEM if word in stems else 0)
+        for name, entry in source.items()
         for word in entry["words"].split()
     }
     for word in exceptions["slang"].split():
@@ -64,6 +69,7 @@ def build_lexicon() -> Lexicon:
             for cut in range(1, len(word)):
                 traits[word[:cut]] = traits.get(word[:cut], 0) | HEAD
                 traits[word[cut:]] = traits.get(word[cut:], 0) | TAIL
+    add_foreign_classes(traits, classes)
     order = sorted(traits, key=lambda w: (-english.get(w, 0) if traits[w] & TARGET else 0, w))
     return Lexicon.of({word: traits[word] for word in order}, ("", "number", *source))
 

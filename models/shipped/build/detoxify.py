@@ -1,4 +1,4 @@
-"""Scores from a transformer, for training rows whose own labels say little.
+"""Scores from Detoxify, for training rows whose own labels say little.
 
 Scoring takes about an hour, so the results are kept in `taught/`, under a hash of the texts. To
 make them again, delete that folder and install `torch` and `transformers`.
@@ -14,13 +14,14 @@ from scipy.special import expit
 
 from models.labels import LABELS
 
-TEACHER = "unitary/toxic-bert"
+_GIVEN = LABELS[:6]
+_MODEL = "unitary/toxic-bert"
 _KEPT = Path(__file__).with_name("taught")
 _BATCH, _MOST_TOKENS = 32, 128
 
 
 def scores(corpus: str, texts: Sequence[str]) -> NDArray[np.float32]:
-    """A column for each of `LABELS`."""
+    """A column for each of the first six `LABELS`."""
     digest = hashlib.sha256("\n".join(texts).encode(errors="replace")).hexdigest()[:8]
     path = _KEPT / f"{corpus}-{digest}.npy"
     if not path.exists():
@@ -33,8 +34,8 @@ def _logits(texts: Sequence[str]) -> NDArray[np.float32]:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(TEACHER)
-    model = AutoModelForSequenceClassification.from_pretrained(TEACHER).eval()
+    tokenizer = AutoTokenizer.from_pretrained(_MODEL)
+    model = AutoModelForSequenceClassification.from_pretrained(_MODEL).eval()
     names = [name.replace("hate", "attack") for name in model.config.id2label.values()]
     model = torch.ao.quantization.quantize_dynamic(model, {torch.nn.Linear}, dtype=torch.qint8)
     logits = np.empty((len(texts), len(names)), np.float32)
@@ -50,4 +51,4 @@ def _logits(texts: Sequence[str]) -> NDArray[np.float32]:
         )
         with torch.inference_mode():
             logits[rows] = model(**batch).logits.numpy()
-    return logits[:, [names.index(label) for label in LABELS]]
+    return logits[:, [names.index(label) for label in _GIVEN]]
