@@ -110,6 +110,7 @@ class ApacheKafka(Broker):
     ) -> None:
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self.ports = {name: [free_port() for _ in range(nodes)] for name in protocols}
+        self.advertised = dict(advertised or {})
         super().__init__(self.address_of("PLAINTEXT"), replicas=nodes)
         voters = [f"{node}@{HOST}:{port}" for node, port in enumerate(self.ports["CONTROLLER"])]
         shared = _PROPERTIES | {
@@ -127,7 +128,7 @@ class ApacheKafka(Broker):
         for node in range(nodes):
             own = {name: ports[node] for name, ports in self.ports.items()}
             settings = shared | {"node.id": node, "listeners": _listeners(own)}
-            settings["advertised.listeners"] = _listeners({**own, **(advertised or {})})
+            settings["advertised.listeners"] = _listeners(own | self.advertised)
             path = write_properties(folder / f"node{node}" / "server.properties", settings)
             storage = ["format", "--cluster-id", cluster_id, "--config", path]
             command = java_command(jars, "kafka.tools.StorageTool", *storage)

@@ -2,29 +2,21 @@
 
 import select
 import socket
-import threading
 from contextlib import suppress
-from socketserver import BaseRequestHandler, ThreadingTCPServer
+from socketserver import BaseRequestHandler
 
 from examples.servers.process import HOST
+from tests.fixtures.logins import Listener
 
 _BATCH_BYTES = 2000  # the worker's other requests are shorter
 
 
-class LossyProxy(ThreadingTCPServer):
-    daemon_threads = True
-
+class LossyProxy(Listener):
     def __init__(self, target_port):
-        super().__init__((HOST, 0), _Relay)
         self.target = HOST, target_port
-        self.port = self.server_address[1]
         self.lose_next_reply = False
         self.lost_replies = 0
-        threading.Thread(target=self.serve_forever, args=[0.1], daemon=True).start()
-
-    def server_close(self):
-        self.shutdown()
-        super().server_close()
+        super().__init__(_Relay)
 
 
 class _Relay(BaseRequestHandler):

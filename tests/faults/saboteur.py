@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from functools import partial
 
 from worker.cli.main import main
@@ -59,6 +60,17 @@ def commit_early():
     MISHAPS["after_parse"]()
 
 
+def slow_model():
+    """Fifty comments a second, which is slower than `deep`."""
+    score = Pipeline.score
+
+    def score_slowly(pipeline, comments):
+        time.sleep(len(comments) / 50)
+        return score(pipeline, comments)
+
+    Pipeline.score = score_slowly
+
+
 def _signal_at(step, number):
     return partial(once_at, step, partial(os.kill, os.getpid(), number))
 
@@ -68,6 +80,7 @@ MISHAPS = {step: _signal_at(step, signal.SIGKILL) for step in STEPS} | {
     "freeze_before_commit": _signal_at("after_dead_letters", signal.SIGSTOP),
     "sigterm_in_a_batch": _signal_at("after_parse", signal.SIGTERM),
     "hang": partial(once_at, "after_parse", threading.Event().wait),
+    "slow_model": slow_model,
     "commit_early": commit_early,
 }
 

@@ -106,8 +106,8 @@ def test_a_dead_letter_always_fits_its_topic(deploy, drain, limit):
     assert site.flagged_ids() == ["next"]
 
 
-def test_a_verdict_that_the_broker_refuses_is_a_dead_letter(deploy, drain):
-    site = deploy()
+def test_a_verdict_that_the_broker_refuses_is_a_dead_letter(real_broker, deploy, drain):
+    site = deploy(real_broker)
     site.limit_size("flags_topic", 1500)
     wordy = comment("w" * 500, RUDE, author_id="a" * 500, thread_id="t" * 500)
     site.send(*[comment(n, RUDE) for n in range(20)], wordy, comment(20, RUDE))
@@ -154,17 +154,17 @@ def test_a_bug_that_is_no_comments_fault_commits_nothing(deploy, cli, monkeypatc
     assert (site.lag(), site.dead_letters()) == (1, [])
 
 
-def test_every_codec_is_read(deploy, drain):
+def test_every_codec_is_read(real_broker, deploy, drain):
     codecs = ["gzip", "snappy", "lz4", "zstd"]
-    site = deploy(batch_records=7)
+    site = deploy(real_broker, batch_records=7, producer={"compression_type": "zstd"})
     for codec in codecs:
         site.send(*[comment(f"{codec}{n}", RUDE) for n in range(20)], compression_type=codec)
     drain(site)
     assert site.flagged_ids() == [f"{codec}{n}" for codec in codecs for n in range(20)]
 
 
-def test_aborted_transactions_are_skipped_and_their_gaps_are_committed(deploy, drain):
-    site = deploy()
+def test_aborted_transactions_are_skipped_and_their_gaps_are_committed(real_broker, deploy, drain):
+    site = deploy(real_broker)
     with closing(site.broker.producer(transactional_id=site.kafka.group_id)) as producer:
         producer.init_transactions()
         for name, keep in [("a", True), ("b", False), ("c", True), ("d", False)]:

@@ -140,7 +140,7 @@ class Connection(KafkaConnectionManager):  # type: ignore[misc]
         socket = super().get_connection(node_id, **options)
         if socket not in self._watched:
             self._watched.add(socket)
-            socket.close_future.add_errback(self._note_failure, node_id)
+            socket.close_future.add_errback(self._note_failure, node_id, socket)
         return socket
 
     def send(self, request: Any, node_id: Any = None, **options: Any) -> Any:
@@ -202,7 +202,11 @@ class Connection(KafkaConnectionManager):  # type: ignore[misc]
                     else:
                         self._failures.pop(partition, None)
 
-    def _note_failure(self, node_id: Any, error: Exception) -> None:
+    def _note_failure(self, node_id: Any, socket: Any, error: Exception) -> None:
+        # A broker hangs up after refusing a login, and the library often loses the refusal then.
+        greeted = socket.broker_version_data and not self.broker_version_data
+        if greeted and socket.sasl_enabled and "socket disconnected" in str(error):
+            error = errors.SaslAuthenticationFailedError("the broker hung up")
         self._last_error = error
         self._remember(node_id, error)
 
