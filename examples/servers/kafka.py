@@ -24,9 +24,13 @@ class Broker:
         self.client = dict(client or {})
 
     def create_topics(
-        self, *names: str, partitions: int = 1, settings: Mapping[str, str] | None = None
+        self,
+        *names: str,
+        partitions: int = 1,
+        replicas: int | None = None,
+        settings: Mapping[str, str] | None = None,
     ) -> None:
-        layout = {"num_partitions": partitions, "replication_factor": self.replicas}
+        layout = {"num_partitions": partitions, "replication_factor": replicas or self.replicas}
         with closing(self.admin()) as admin:
             admin.create_topics(dict.fromkeys(names, layout | {"configs": settings or {}}))
             admin.wait_for_topics(names, timeout_ms=60_000)
@@ -42,16 +46,15 @@ class Broker:
         defaults = {"linger_ms": 20, "max_request_size": 20_000_000, "metrics_enabled": False}
         return KafkaProducer(**self._settings(defaults, settings))
 
-    def send(self, topic: str, values: Iterable[bytes | None], **settings: Any) -> None:
-        """Deal `values` to the partitions in turn, and wait until the broker has them all."""
+    def send(self, topic: str, values: Iterable[bytes | None], **settings: Any) -> list[Any]:
+        """Deal `values` to the partitions in turn. Gives each one's RecordMetadata."""
         with closing(self.producer(**settings)) as producer:
             count = len(producer.partitions_for(topic))
             futures = [
                 producer.send(topic, value, key=b"%d" % number, partition=number % count)
                 for number, value in enumerate(values)
             ]
-            for future in futures:
-                future.get()
+            return [future.get() for future in futures]
 
     def records(self, topic: str) -> Iterator[Any]:
         """Every ConsumerRecord that `topic` holds now."""

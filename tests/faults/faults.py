@@ -3,13 +3,14 @@
 import signal
 import socket
 import time
+from contextlib import closing, contextmanager
 from functools import partial
 
 import psutil
 
 from examples.servers.process import HOST, wait_for
 from tests.faults import saboteur
-from tests.faults.rig import SESSION_SECONDS
+from tests.faults.rig import POLL_SECONDS, SESSION_SECONDS
 
 
 def kill_at(step, rig):
@@ -60,17 +61,59 @@ def _wait_for_takeover(rig):
     wait_for(lambda: partitions() >= 6, "the others to take over")
 
 
-def broker_restarted(rig):
-    rig.broker.server.stop()
-    rig.broker.start_broker()
+def leader_killed(rig, key="comments_topic"):
+    """The workers must go on under the new leader while the node is still down."""
+    leader = rig.random.choice(rig.broker.leaders(getattr(rig.site.kafka, key)))
+    with _mending(rig):
+        rig.broker.nodes[leader].kill()
+        rig.wait_for_progress()
 
 
-def broker_killed(rig):
-    rig.broker.server.kill()
-    try:
+def coordinator_killed(rig):
+    [coordinator] = rig.broker.leaders("__consumer_offsets")
+    with _mending(rig):
+        rig.broker.nodes[coordinator].kill()
+        rig.wait_for_progress()
+
+
+def leader_frozen(rig):
+    """It wakes up believing that it still leads."""
+    topic = rig.site.kafka.comments_topic
+    node = rig.broker.nodes[rig.random.choice(rig.broker.leaders(topic))]
+    with _mending(rig):
+        node.freeze()
+        try:
+            time.sleep(3 * SESSION_SECONDS)
+        finally:
+            node.thaw()
+
+
+def rolling_restart(rig):
+    for node in rig.broker.nodes:
+        with _mending(rig):
+            node.stop()
+
+
+def majority_killed(rig):
+    with _mending(rig):
+        for node in rig.random.sample(rig.broker.nodes, 2):
+            node.kill()
         _wait_for_outage(rig, "kafka")
+
+
+def partition_added(rig):
+    topic = rig.site.kafka.comments_topic
+    with closing(rig.broker.admin()) as admin:
+        admin.create_partitions({topic: len(rig.broker.leaders(topic)) + 1})
+    rig.wait_for_progress()
+
+
+@contextmanager
+def _mending(rig):
+    try:
+        yield
     finally:
-        rig.broker.start_broker()
+        rig.broker.start()
 
 
 def redis_restarted(rig):
@@ -131,7 +174,8 @@ def _wait_for_outage(rig, server):
 
 
 FAULTS = {f"kill_{step}": partial(kill_at, step) for step in saboteur.STEPS}
-FAULTS["redis_down_past_the_poll_interval"] = partial(redis_killed, seconds=3 * SESSION_SECONDS)
+FAULTS["redis_down_past_the_poll_interval"] = partial(redis_killed, seconds=POLL_SECONDS + 2)
+FAULTS["leader_of_flags_killed"] = partial(leader_killed, key="flags_topic")
 FAULTS |= {
     fault.__name__: fault
     for fault in [
@@ -139,8 +183,12 @@ FAULTS |= {
         join_and_leave,
         freeze_at_random,
         commit_refused,
-        broker_restarted,
-        broker_killed,
+        leader_killed,
+        coordinator_killed,
+        leader_frozen,
+        rolling_restart,
+        majority_killed,
+        partition_added,
         redis_restarted,
         redis_killed,
         redis_frozen,

@@ -3,7 +3,7 @@
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from redis import Redis
 
@@ -15,9 +15,11 @@ from tests.faults.traffic import MAX_VERDICT_BYTES, Traffic
 from tests.fixtures.workers import Deployment
 
 SESSION_SECONDS = 3
-"""This broker has one limit for both the session and the time between polls."""
+POLL_SECONDS = 10
 REDIS_TIMEOUT_SECONDS = 2
-CODECS = [None, "gzip", "snappy", "lz4"]
+CODECS = [None, "gzip", "snappy", "lz4", "zstd"]
+# The platform's producer. It may repeat records, which the checker finds on the topic.
+_PLAIN = {"enable_idempotence": False, "request_timeout_ms": 8000}
 
 
 class Rig(ExitStack):
@@ -40,7 +42,9 @@ class Rig(ExitStack):
                     self._folder,
                     partitions=3,
                     publish="all",
+                    client={"metadata_max_age_ms": 2000, "request_timeout_ms": 8000},
                     consumer={
+                        "max_poll_interval_ms": 1000 * POLL_SECONDS,
                         "session_timeout_ms": 1000 * SESSION_SECONDS,
                         "heartbeat_interval_ms": 300,
                     },
@@ -71,9 +75,21 @@ class Rig(ExitStack):
 
     def feed(self, comments, codec=None):
         records, decisions = self.traffic.batch(comments)
-        self.site.send(*records, compression_type=codec, batch_size=200_000)
+        self.site.send(*records, compression_type=codec, batch_size=200_000, **_PLAIN)
         if decisions:
-            self.site.decide(*decisions)
+            self.site.decide(*decisions, **_PLAIN)
+
+    def wait_for_progress(self):
+        """Until the workers have committed a record that is sent now to each partition."""
+        group = self.site.kafka.group_id
+        sent = self.site.send(*[b"junk"] * 10, **_PLAIN)
+        with closing(self.broker.consumer(group_id=group)) as consumer:
+            for record in sent:
+                wait_for(
+                    lambda r=record: (consumer.committed(r.topic_partition) or 0) > r.offset,
+                    "the workers to go on",
+                    180,
+                )
 
     @contextmanager
     def under_load(self, comments):
@@ -82,8 +98,8 @@ class Rig(ExitStack):
 
         def feed():
             self.feed(comments, codec)
-            while not done.wait(0.1):
-                self.feed(30, codec)
+            while not done.wait(0.3):
+                self.feed(60, codec)
 
         with ThreadPoolExecutor(1) as pool:
             feeding = pool.submit(feed)

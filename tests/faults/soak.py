@@ -31,7 +31,10 @@ def main():
     folder, started = Path(tempfile.mkdtemp(prefix="flagline-soak-")), time.monotonic()
     print(f"Logs and data are in {folder}, and stay there if the soak fails.", file=sys.stderr)
 
-    with apache_kafka(folder / "kafka") as broker, Rig(broker, folder, options.seed) as rig:
+    with (
+        apache_kafka(folder / "kafka", nodes=3) as broker,
+        Rig(broker, folder, options.seed) as rig,
+    ):
         for number, name in enumerate(schedule(rig.random, options.faults), 1):
             seconds, sent = time.monotonic() - started, rig.traffic.comments
             print(f"{seconds:4.0f} s {sent:>10,} comments  fault {number}: {name}", file=sys.stderr)

@@ -1,6 +1,8 @@
 """Real workers, Apache Kafka and Redis under faults. One checker judges them all."""
 
+import math
 import shutil
+import time
 from contextlib import closing
 
 import pytest
@@ -14,18 +16,18 @@ from tests.fixtures.workers import RUDE, comment
 
 SHORT_ROUND = [
     "redis_reply_lost",
-    "kill_after_send",
+    "kill_after_verdicts",
     "redis_killed",
     "flood_of_bad_records",
-    "broker_restarted",
+    "leader_killed",
 ]
 
 
 @pytest.fixture
-def rig(real_broker, tmp_path):
+def rig(cluster, tmp_path):
     if not shutil.which("redis-server"):
         pytest.skip("needs redis-server on PATH")
-    with Rig(real_broker, tmp_path, seed=1) as rig:
+    with Rig(cluster, tmp_path, seed=1) as rig:
         yield rig
 
 
@@ -57,7 +59,7 @@ def test_nothing_is_lost_or_counted_twice(rig, name):
 
 
 @pytest.mark.all_faults
-def test_every_codec_of_this_broker(rig):
+def test_every_codec(rig):
     for codec in CODECS:
         rig.feed(500, codec)
     assert_promise_kept(rig)
@@ -78,15 +80,47 @@ def test_a_worker_stopped_while_the_broker_is_away_loses_nothing(rig):
     rig.feed(500)
     worker = rig.site.start_worker(**saboteur.program("freeze_before_send"))
     faults.wait_until_frozen(worker)
-    rig.broker.server.kill()
+    for node in rig.broker.nodes[:2]:
+        node.kill()
     try:
         worker.thaw()
         worker.wait_for_status("waiting")
         assert worker.stop() == 0
         assert "Traceback" not in worker.output()
     finally:
-        rig.broker.start_broker()
+        rig.broker.start()
     assert_promise_kept(rig)
+
+
+def test_a_partition_without_a_leader_is_named_while_the_others_go_on(cluster, deploy, cli):
+    site = deploy(cluster)
+    site.replace_topic("comments_topic", {"min.insync.replicas": "1"}, partitions=3, replicas=1)
+    topic = site.kafka.comments_topic
+    worker = site.start_worker()
+    site.send(*[comment(n, RUDE) for n in range(3)])
+    worker.wait_for_records(3)
+    named = f"partition 1 of {topic} has no leader"
+    cluster.nodes[cluster.leaders(topic)[1]].stop()
+    try:
+        worker.wait_until(lambda: named in worker.get("/readyz")[1], "the partition to be named")
+        assert (worker.get("/healthz")[0], worker.get("/readyz")[0]) == (200, 503)
+        worker.wait_until(lambda: math.isnan(worker.metric("flagline_lag_records")), "no lag")
+        with closing(cluster.producer(enable_idempotence=False)) as producer:
+            producer.send(topic, comment(3, RUDE), partition=0).get()
+        worker.wait_for_records(4)
+
+        site.configure(kafka={"group_id": f"{site.kafka.group_id}.new", "start_from": "latest"})
+        newcomer = site.start_worker()
+        assert named in cli("check", "--config", site.path).out
+        assert named in cli("replay", "--config", site.path).err
+        assert named in newcomer.wait_for_event("waiting for kafka")["cause"]
+    finally:
+        cluster.start()
+    site.send(*[comment(n, RUDE) for n in range(4, 7)])
+    worker.wait_for_records(7)
+    for each in (worker, newcomer):
+        each.wait_for_status("ok")
+        assert "Traceback" not in each.output()
 
 
 def earliest(site):
@@ -98,9 +132,9 @@ def earliest(site):
 @pytest.mark.all_faults
 def test_offsets_that_retention_took_are_reported(real_broker, deploy, drain):
     site = deploy(real_broker)
-    site.replace_topic("comments_topic", {"segment.bytes": "20000", "retention.bytes": "40000"})
+    site.replace_topic("comments_topic", {"segment.bytes": "1048576", "retention.bytes": "500000"})
     drain(site)
-    site.send(*[comment(n, RUDE) for n in range(2000)], batch_size=5000)
+    site.send(*[comment(n, RUDE, padding="x" * 1000) for n in range(2000)])
     gap = wait_for(lambda: earliest(site), "retention to delete a segment")
     assert "records expired before they were read" in drain(site)
     first = int(site.flagged_ids()[0])
@@ -108,13 +142,16 @@ def test_offsets_that_retention_took_are_reported(real_broker, deploy, drain):
     assert site.flagged_ids() == list(map(str, range(first, 2000)))
 
 
-@pytest.mark.all_faults
 def test_gaps_that_compaction_left_do_not_hold_the_worker(real_broker, deploy, drain):
     site = deploy(real_broker)
-    site.replace_topic("comments_topic", {"segment.bytes": "20000", "cleanup.policy": "compact"})
+    site.replace_topic(
+        "comments_topic",
+        {"segment.ms": "100", "cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0"},
+    )
     topic = site.kafka.comments_topic
     for round in range(5):  # the keys repeat
         site.send(*[comment(f"{round}-{n}", RUDE) for n in range(300)], batch_size=5000)
+        time.sleep(0.2)
     wait_for(lambda: len(site.broker.values(topic)) < 700, "compaction")
     drain(site)
     assert site.lag() == 0
