@@ -1,5 +1,7 @@
 """Everything that the worker needs, tried once. It joins no group and changes no history."""
 
+import tomllib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -11,9 +13,11 @@ from kafka.admin import ACLOperation
 from features.errors import FlaglineError
 from models.file import load_model
 from worker.config import Config, load_config
+from worker.config.input import InputConfig
 from worker.history.redis.checks import settings_warnings
 from worker.history.redis.ledger import RedisLedger
 from worker.inputs import Parser, Rejection, Skipped
+from worker.inputs.recognition import recognise
 from worker.pipeline import Pipeline
 from worker.stream.kafka.clients import (
     explaining_errors,
@@ -23,28 +27,28 @@ from worker.stream.kafka.clients import (
     stored_ranges,
 )
 from worker.stream.kafka.producing import Producer
+from worker.stream.kafka.wire import Records
 
 _CODECS = {"snappy": "python-snappy", "lz4": "lz4", "zstd": "zstandard"}
 _SAMPLE_PER_PARTITION = 100
 
-Note = tuple[Literal["ok", "warning", "failed"], str]
 
-
-class Finding(NamedTuple):
-    subject: str
-    status: str
+class Note(NamedTuple):
+    status: Literal["ok", "warning", "failed"]
     message: str
     """For a warning or a failure, it says how to mend it."""
+    config: str = ""
+    """TOML to add to the config file."""
 
 
-def run_checks(config_path: Path | None) -> Iterator[Finding]:
-    """One failure does not hide the next, unless it is the config's."""
+def run_checks(config_path: Path | None) -> Iterator[tuple[str, Note]]:
+    """Gives notes with their subject. Only the config's failure hides the next."""
     try:
         config = load_config(config_path)
     except FlaglineError as error:
-        yield Finding("config", "failed", str(error))
+        yield "config", Note("failed", str(error))
         return
-    yield Finding("config", "ok", str(config_path or "the defaults"))
+    yield "config", Note("ok", str(config_path or "the defaults"))
     checks: dict[str, Callable[[Config], Iterator[Note]]] = {
         "model": _model,
         "codecs": _codecs,
@@ -53,40 +57,44 @@ def run_checks(config_path: Path | None) -> Iterator[Finding]:
     }
     for subject, check in checks.items():
         try:
-            for status, message in check(config):
-                yield Finding(subject, status, message)
+            for note in check(config):
+                yield subject, note
         except FlaglineError as error:
-            yield Finding(subject, "failed", str(error))
+            yield subject, Note("failed", str(error))
 
 
 def _model(config: Config) -> Iterator[Note]:
     pipeline = Pipeline(config, load_model(config.model.path))
     pipeline.warm_up()
-    yield "ok", f"{pipeline.model.id} scores {', '.join(pipeline.model.labels)}"
+    yield Note("ok", f"{pipeline.model.id} scores {', '.join(pipeline.model.labels)}")
 
 
 def _codecs(_config: Config) -> Iterator[Note]:
     missing = [name for name in _CODECS if not getattr(codec, f"has_{name}")()]
     for name in missing:
-        yield "failed", f"records compressed with {name} cannot be read; install {_CODECS[name]}"
+        yield Note(
+            "failed", f"records compressed with {name} cannot be read; install {_CODECS[name]}"
+        )
     if not missing:
-        yield "ok", ", ".join(["gzip", *_CODECS])
+        yield Note("ok", ", ".join(["gzip", *_CODECS]))
 
 
 def _kafka(config: Config) -> Iterator[Note]:
     kafka = config.kafka
     with closing(open_consumer(kafka, kafka.group_id)) as consumer, explaining_errors():
         Producer(kafka).close()
-        yield "ok", f"reached {', '.join(kafka.bootstrap_servers)}"
+        yield Note("ok", f"reached {', '.join(kafka.bootstrap_servers)}")
         described = require_topics(consumer, kafka.topics)
-        yield "ok", f"found the topics {', '.join(kafka.topics.values())}"
+        yield Note("ok", f"found the topics {', '.join(kafka.topics.values())}")
         for topic in kafka.topics.values():
             if topic in kafka.input_topics:
                 continue
             stored_ranges(consumer, topic)  # which reaches each partition's leader
             allowed = described[topic].authorized_operations
             if allowed and ACLOperation.WRITE not in allowed:
-                yield "failed", f"this user may not write to {topic}; grant it Write on the topic"
+                yield Note(
+                    "failed", f"this user may not write to {topic}; grant it Write on the topic"
+                )
         for topic in kafka.input_topics:
             stored = stored_ranges(consumer, topic)
             yield _progress(consumer, topic, stored, config)
@@ -97,43 +105,55 @@ def _progress(consumer: Any, topic: str, stored: dict[Any, range], config: Confi
     group = config.kafka.group_id
     commits = [(consumer.committed(part, timeout_ms=10_000), span) for part, span in stored.items()]
     if all(offset is None for offset, _ in commits):
-        return "ok", f"the group {group} has not read {topic} yet"
+        return Note("ok", f"the group {group} has not read {topic} yet")
     if lost := sum(max(0, span.start - offset) for offset, span in commits if offset is not None):
-        return "warning", (
+        return Note(
+            "warning",
             f"{lost:,} records of {topic} expired before {group} read them; "
-            "raise the topic's retention.ms, or keep a worker running"
+            "raise the topic's retention.ms, or keep a worker running",
         )
     lag = sum(len(range(offset or span.start, span.stop)) for offset, span in commits)
-    return "ok", f"the group {group} is {lag:,} records behind on {topic}"
+    return Note("ok", f"the group {group} is {lag:,} records behind on {topic}")
 
 
 def _sample(consumer: Any, topic: str, stored: dict[Any, range], config: Config) -> Iterator[Note]:
-    """The newest records show whether the field mapping fits."""
+    """The newest records show whether `[input]` fits."""
     newest = {part: span[-_SAMPLE_PER_PARTITION:] for part, span in stored.items()}
-    parser, good, causes = Parser(config), 0, []
-    parse = parser.decisions if topic == config.kafka.decisions_topic else parser.comments
+    parser, examples = Parser(config), Records()
+    parse = parser.comments if topic == config.kafka.comments_topic else parser.decisions
+    good, filtered, causes = 0, 0, Counter[str]()
     for batch in read_ranges(consumer, newest, config.kafka.batch_records):
         for records in batch.records.values():
+            examples.extend(records[: _SAMPLE_PER_PARTITION - len(examples)])
             for event in parse(records.values, records.times(0), records.keys, records.headers):
                 if isinstance(event, Rejection):
-                    causes.append(event.detail)
-                elif not isinstance(event, Skipped):
+                    causes[event.detail] += 1
+                elif isinstance(event, Skipped):
+                    filtered += event.reason == "filtered"
+                elif not getattr(event, "tombstone", False):
                     good += 1
     if causes:
-        yield (
-            "warning",
-            (
-                f"{len(causes):,} of the newest {good + len(causes):,} records of {topic} would be "
-                f"dead letters ({max(set(causes), key=causes.count)}); see [input.fields]"
-            ),
+        yield Note(
+            "warning" if good else "failed",
+            f"{causes.total():,} of the newest {good + causes.total():,} records of {topic} would "
+            f"be dead letters ({causes.most_common(1)[0][0]}); see [input.fields]",
         )
     elif good:
-        yield "ok", f"the newest {good:,} records of {topic} are valid"
+        yield Note("ok", f"the newest {good:,} records of {topic} are valid")
+    elif filtered:
+        yield Note("warning", f"input.only leaves out all the newest records of {topic}")
+    for name, count in parser.dropped.items():
+        yield Note("warning", f"{name} cannot be read in {count:,} of them, and is left out")
+    if topic == config.kafka.comments_topic and (causes or config.input == InputConfig()):
+        found = recognise(examples.values, config, examples.headers)
+        if found and tomllib.loads(found.toml).get("input"):
+            message = f"{topic} seems to hold {found.description}, which this config reads:"
+            yield Note("warning", message, found.toml)
 
 
 def _redis(config: Config) -> Iterator[Note]:
     with closing(RedisLedger(config)) as ledger:
         ledger.probe()
-        yield "ok", f"{ledger.address} takes writes and scripts"
+        yield Note("ok", f"{ledger.address} takes writes and scripts")
         for warning in settings_warnings(ledger):
-            yield "warning", warning
+            yield Note("warning", warning)

@@ -63,6 +63,7 @@ class GroupConsumer:
         self._goals: dict[Any, int] = {}
         self._topic_ids: dict[str, object] = {}
         self._polled_at = self._filled_at = 0.0
+        self._first_poll_at = math.inf
         self._consumer = open_consumer(config, group_id or config.group_id, member=True)
         self._consumer.fetcher.gather_ms = config.batch_wait_ms
         needed = {key: name for key, name in config.topics.items() if not topics or name in topics}
@@ -124,7 +125,7 @@ class GroupConsumer:
         consumer, settings = self._consumer, self._consumer.config
         if cause := consumer.connection.outage():
             return str(cause)
-        silence = time.monotonic() - consumer.connection.heartbeat_at
+        silence = time.monotonic() - max(consumer.connection.heartbeat_at, self._first_poll_at)
         if self.joined:
             if cause := consumer.fault_among(sorted(self.partitions - consumer.paused())):
                 return str(cause)
@@ -165,6 +166,7 @@ class GroupConsumer:
             self._restart_new_topics()
             if self._commit_owed and self._commit(self._consumer.positions()):
                 self._commit_owed = False
+        self._first_poll_at = min(self._first_poll_at, time.monotonic())
         # Each broker holds its fetch for as long, so one poll then gets the answers of all.
         time.sleep(max(0, self._filled_at - time.monotonic()))
         fetched = poll_batches(self._consumer, _POLL_MS)

@@ -15,7 +15,7 @@ import structlog
 
 from worker.history.ledger import LedgerUnavailable
 from worker.history.redis.ledger import RedisLedger
-from worker.inputs import Comment, Parser
+from worker.inputs import Comment, Parser, RegistryUnavailableError
 from worker.monitoring.health import Health
 from worker.pipeline import Pipeline
 from worker.reload import Reloader
@@ -71,19 +71,25 @@ class HistoryLink:
 
 class Loop:
     def __init__(
-        self, history: HistoryLink, reloader: Reloader, metrics: WorkerMetrics, health: Health
+        self,
+        history: HistoryLink,
+        reloader: Reloader,
+        metrics: WorkerMetrics,
+        health: Health,
+        stop: Stop,
     ) -> None:
         self._history, self._reloader = history, reloader
-        self._metrics, self._health = metrics, health
+        self._metrics, self._health, self._stop = metrics, health, stop
+        self._registry = Backoff("schema_registry", health, stop)
         self._assignment: list[str] | None = None
         self._quiet_until = self._chores_due = 0.0
         self._use(reloader.current())
 
     def run(
-        self, consumer: GroupConsumer, producer: VerdictProducer, stop: Stop, until_caught_up: bool
+        self, consumer: GroupConsumer, producer: VerdictProducer, *, until_caught_up: bool
     ) -> None:
         """Raises `Stopped` if asked to stop in an outage, and `KafkaUnavailable`."""
-        while not stop.requested:
+        while not self._stop.requested:
             self._health.beat()
             self._history.probe_if_due()
             if self._history.ledger:
@@ -98,6 +104,9 @@ class Loop:
                 # Polling for it again keeps us in the group however long the outage lasts.
                 consumer.put_back()
                 self._history.failed(error)
+            except RegistryUnavailableError as error:
+                consumer.put_back()
+                self._registry.wait(error)
             self._watch(consumer)
             if until_caught_up and consumer.is_caught_up():
                 return
@@ -127,6 +136,7 @@ class Loop:
         # 5. Commit.
         consumer.commit(batch)
         lap("commit")
+        self._registry.succeeded()
         self._report(judge)
 
     def _use(self, pipeline: Pipeline) -> None:
@@ -153,6 +163,7 @@ class Loop:
             ours = sorted(f"{topic}/{number}" for topic, number in consumer.partitions)
             if ours != self._assignment:
                 self._assignment = ours
+                self._registry.succeeded()  # the records that needed it may be another's now
                 metrics.partitions.set(len(ours))
                 log.info("reading", partitions=ours)
             for topic, lag in consumer.lags().items():

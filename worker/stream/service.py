@@ -1,12 +1,11 @@
 """The worker's life: start, connect, run the loop, connect again if need be, and stop."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import structlog
 
+from worker.garbage import seldom_collecting
 from worker.history.redis.ledger import RedisLedger
 from worker.monitoring.health import Health
 from worker.monitoring.logs import configure_logging
@@ -57,23 +56,10 @@ def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = 
                         compile_apart()
                         stop.check()
                         warm_up(reloader.current())
-                        loop = Loop(history, reloader, metrics, health)
-                    with _seldom_collecting():
-                        loop.run(consumer, producer, stop, until_caught_up)
+                        loop = Loop(history, reloader, metrics, health, stop)
+                    with seldom_collecting():
+                        loop.run(consumer, producer, until_caught_up=until_caught_up)
                 break
             except KafkaUnavailable as error:
                 backoff.wait(error)
     log.info("stopped")
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Spare the collector the libraries' objects, and the batches', which form few cycles."""
-    thresholds = gc.get_threshold()
-    gc.freeze()
-    gc.set_threshold(20_000, 5, 5)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-        gc.unfreeze()

@@ -1,11 +1,14 @@
 import json
+import tomllib
 from contextlib import closing
 
 import pytest
 from kafka import codec
 
 from examples.servers.process import free_port
-from tests.fixtures.workers import comment
+from tests.fixtures.workers import RUDE, comment
+
+STATUSES = ("ok ", "warning ", "failed ")
 
 
 @pytest.fixture
@@ -33,12 +36,28 @@ def test_a_sound_deployment_passes_and_is_left_as_it_was(deploy, start_redis, cl
 
 def test_settings_that_could_lose_counts_and_a_wrong_mapping_warn(deploy, start_redis, check):
     site = deploy(redis={"url": start_redis("--maxmemory-policy", "allkeys-lru").url})
-    site.send(b'{"id": 1, "body": "Hello."}')
+    site.send(b'{"id": 1, "body": "Hello."}', comment(2, created_at="noon"))
     code, problems = check(site)
     assert code == 0
     assert "noeviction" in problems["redis", "warning"]
     assert "appendonly yes" in problems["redis", "warning"]
     assert "[input.fields]" in problems["kafka", "warning"]
+    assert "created_at cannot be read in 1" in problems["kafka", "warning"]
+
+
+def test_it_fails_when_nothing_parses_and_prints_the_config_that_does(deploy, cli, drain):
+    site = deploy()
+    row = {"comment_id": 7, "body": RUDE, "user_id": 3}
+    change = {"before": None, "after": row, "op": "c", "source": {"connector": "postgresql"}}
+    site.send(json.dumps(change).encode(), None)
+    checked = cli("check", "--config", site.path)
+    assert checked.code == 1
+    assert "Debezium" in checked.out
+    printed = [line for line in checked.out.splitlines() if not line.startswith(STATUSES)]
+    site.configure(**tomllib.loads("\n".join(printed)))
+    assert cli("check", "--config", site.path).code == 0
+    drain(site)
+    assert [(flag["id"], flag["author_id"]) for flag in site.flags()][:1] == [("7", "3")]
 
 
 def test_each_failure_is_reported_with_its_fix(deploy, check, monkeypatch):

@@ -10,7 +10,7 @@ import pytest
 
 from tests.fixtures.workers import RUDE, comment
 from worker.history.redis.ledger import RedisLedger
-from worker.messages.comments import MAX_RECORD_BYTES
+from worker.inputs.events import MAX_RECORD_BYTES
 from worker.messages.dead_letters import MAX_ORIGINAL_BYTES
 from worker.pipeline import Pipeline
 from worker.verdicts import Verdicts

@@ -37,6 +37,19 @@ def test_letters_are_mended_once_after_a_fix(deploy, drain, redrive):
     assert site.author("ann") == (5, 4)
 
 
+def test_a_letter_keeps_its_records_key_and_headers(deploy, drain):
+    site = deploy()
+    with closing(site.broker.producer()) as producer:
+        for key in (b"k", b"k" * 50_000):
+            producer.send(site.kafka.comments_topic, b"junk", key, [("schema", b"1")]).get()
+    drain(site)
+    kept = [
+        (letter["truncated"], letter.get("original_key"), letter.get("original_headers"))
+        for letter in site.dead_letters()
+    ]
+    assert kept == [(False, "aw==", {"schema": "MQ=="}), (True, None, None)]
+
+
 def test_it_writes_only_verdicts_so_it_cannot_loop(deploy, drain, redrive, cli):
     site = deploy()
     site.send(moved("a"), b"junk", moved("b"))

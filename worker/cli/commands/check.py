@@ -16,11 +16,14 @@ def check(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     from worker.stream.check import run_checks
 
     findings = []
-    for finding in run_checks(config):
-        findings.append(finding)
-        for line in [] if as_json else finding.message.split("\n"):
-            print(f"{finding.status:8} {finding.subject:7} {printable(line)}", flush=True)
+    for subject, note in run_checks(config):
+        findings.append({"subject": subject} | {k: v for k, v in note._asdict().items() if v})
+        if not as_json:
+            for line in note.message.split("\n"):
+                print(f"{note.status:8} {subject:7} {printable(line)}", flush=True)
+            for line in ["", *note.config.splitlines(), ""] if note.config else []:
+                print(printable(line))
     if as_json:
-        print(json.dumps([finding._asdict() for finding in findings]))
-    if any(finding.status == "failed" for finding in findings):
+        print(json.dumps(findings))
+    if any(finding["status"] == "failed" for finding in findings):
         raise typer.Exit(1)
