@@ -4,15 +4,16 @@ import sys
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
 from redis import Redis
 
-from benchmarks.measuring import OTHER_CORE, OUR_CORE, cpu_seconds, on
+from benchmarks.measuring import MB, OTHER_CORE, OUR_CORE, cpu_seconds, on
 from benchmarks.traffic import records
 from examples.servers.apache_kafka import apache_kafka
 from examples.servers.kafka import Broker
@@ -72,6 +73,16 @@ class Site:
         with on(OUR_CORE):
             self.worker = stack.enter_context(self._peer() if peer else self._ours())
         self._sent = 0
+        self.starting_mb = 0.0
+        """The most that the worker and the process that compiles for it held together."""
+
+    def wait_until_reading(self) -> None:
+        worker = psutil.Process(self.worker.pid)
+        while self.worker.running and '"reading"' not in self.worker.output():
+            with suppress(psutil.NoSuchProcess):
+                held = sum(each.memory_full_info().pss for each in [worker, *worker.children()])
+                self.starting_mb = max(self.starting_mb, held / MB)
+            time.sleep(0.1)
 
     def send(self, backlog: Iterable[bytes]) -> int:
         before = self._sent
@@ -137,5 +148,7 @@ def running(
     """
     with on(OTHER_CORE), ExitStack() as stack:
         site = Site(stack, broker or stack.enter_context(kafka()), settings, peer=peer)
+        if not peer:
+            site.wait_until_reading()
         site.work_off(first)
         yield site
