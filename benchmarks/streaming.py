@@ -88,7 +88,7 @@ def light(bench: Bench) -> Iterator[Row]:
 
 
 def models(bench: Bench) -> Iterator[Row]:
-    """The first worker starts with nothing compiled. The last is stopped amid the longest texts."""
+    """The first worker starts with nothing compiled. Each is stopped amid the longest texts."""
     longest = {
         " ".join(islice(bench.traffic.mixed, n, n + 3000))[:250_000]: False for n in range(9)
     }

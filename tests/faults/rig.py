@@ -11,7 +11,7 @@ from examples.servers.process import HOST, wait_for
 from examples.servers.redis import RedisServer
 from tests.faults.checker import audit
 from tests.faults.proxy import LossyProxy
-from tests.faults.traffic import MAX_VERDICT_BYTES, Traffic
+from tests.faults.traffic import COPIED, MAX_VERDICT_BYTES, Traffic
 from tests.fixtures.workers import Deployment
 
 SESSION_SECONDS = 3
@@ -50,6 +50,7 @@ class Rig(ExitStack):
                     },
                 )
             )
+            self.site.configure(output={"copy": [COPIED]})
             self.site.limit_size("flags_topic", MAX_VERDICT_BYTES)
             self.push(stack.pop_all())
         return self

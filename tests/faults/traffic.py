@@ -10,7 +10,8 @@ from tests.fixtures.workers import KIND, RUDE
 GOOD_PREFIX = b'{"id"'
 """Every valid record starts so, and no other does: the checker needs none of the worker's code."""
 LONG_AGO = 1_000_000_000
-MAX_VERDICT_BYTES = 3000
+MAX_VERDICT_BYTES = 60_000
+COPIED = "url"
 
 _HOSTILE = ["{tag}", "a:b", "*", "\0", "\r\nFLUSHALL\r\n", "\x1b[2J", "'\"\\", "💥", " ", "-1"]
 _ABSURD_TIMES = [0, 1, -5, 4e9, 1e18, "9999-12-31T23:59:59Z", "1970-01-01T00:00:00Z"]
@@ -62,7 +63,7 @@ class Traffic:
         elif kind < 0.02:
             comment["created_at"] = pick(_ABSURD_TIMES)
         elif kind < 0.0205:  # the flags topic will refuse this one's verdict
-            comment |= {"id": f"{'💥' * 500}{number}", "community": "💥" * 500, "text": KIND}
+            comment |= {COPIED: "x" * MAX_VERDICT_BYTES, "text": KIND}
         return comment
 
     def _companions(self, comment):
@@ -72,7 +73,7 @@ class Traffic:
             yield _encode(comment)
         elif kind < 0.02:
             self._held.append(_encode(comment))
-        elif kind < 0.04 and "community" not in comment:
+        elif kind < 0.04 and COPIED not in comment:
             for version in self._random.sample([2, 3], 2):
                 text = self._random.choice([KIND, RUDE])
                 yield _encode(comment | {"version": version, "text": text})

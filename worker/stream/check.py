@@ -2,7 +2,7 @@
 
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,14 +11,13 @@ from kafka import codec
 from kafka.admin import ACLOperation
 
 from features.errors import FlaglineError
-from models.file import load_model
 from worker.config import Config, load_config
 from worker.config.input import InputConfig
 from worker.history.redis.checks import settings_warnings
 from worker.history.redis.ledger import RedisLedger
 from worker.inputs import Parser, Rejection, Skipped
 from worker.inputs.recognition import recognise
-from worker.pipeline import Pipeline
+from worker.reload import Reloader
 from worker.stream.kafka.clients import (
     explaining_errors,
     open_consumer,
@@ -49,27 +48,30 @@ def run_checks(config_path: Path | None) -> Iterator[tuple[str, Note]]:
         yield "config", Note("failed", str(error))
         return
     yield "config", Note("ok", str(config_path or "the defaults"))
-    checks: dict[str, Callable[[Config], Iterator[Note]]] = {
-        "model": _model,
-        "codecs": _codecs,
-        "kafka": _kafka,
-        "redis": _redis,
+    checks = {
+        "model": _model(config_path),
+        "codecs": _codecs(),
+        "kafka": _kafka(config),
+        "redis": _redis(config),
     }
-    for subject, check in checks.items():
+    for subject, notes in checks.items():
         try:
-            for note in check(config):
+            for note in notes:
                 yield subject, note
         except FlaglineError as error:
             yield subject, Note("failed", str(error))
 
 
-def _model(config: Config) -> Iterator[Note]:
-    pipeline = Pipeline(config, load_model(config.model.path))
-    pipeline.warm_up()
-    yield Note("ok", f"{pipeline.model.id} scores {', '.join(pipeline.model.labels)}")
+def _model(config_path: Path | None) -> Iterator[Note]:
+    reloader = Reloader(config_path)
+    reloader.warm_up()
+    for model in {
+        scope.model.id: scope.model for scope in reloader.current().policy.scopes
+    }.values():
+        yield Note("ok", f"{model.id} scores {', '.join(model.labels)}")
 
 
-def _codecs(_config: Config) -> Iterator[Note]:
+def _codecs() -> Iterator[Note]:
     missing = [name for name in _CODECS if not getattr(codec, f"has_{name}")()]
     for name in missing:
         yield Note(

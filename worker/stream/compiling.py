@@ -4,11 +4,10 @@ import os
 import subprocess
 import sys
 
-from features.compile import is_worth_compiling_ahead
-from features.compile.internals import say_compiling
-from features.phrases import find_phrases
+from features.compile import is_worth_compiling_ahead, say_compiling
+from features.phrases.search import find_phrases
 from features.text.walk import walk
-from models.file import load_model
+from models.file import load_scorer
 from worker.config import Config
 from worker.pipeline import Pipeline
 from worker.stream.kafka import kernel, wire
@@ -30,10 +29,6 @@ def compile_apart() -> None:
         )
 
 
-def warm_up(pipeline: Pipeline) -> None:
-    pipeline.warm_up()
-    wire.warm_up()
-
-
 if __name__ == "__main__":
-    warm_up(Pipeline(Config.model_validate({"phrases": {"blocked": ["any"]}}), load_model()))
+    Pipeline(Config.model_validate({"phrases": {"blocked": ["any"]}}), load_scorer(None)).warm_up()
+    wire.warm_up()

@@ -142,9 +142,12 @@ class Judge:
         return self._pipeline.begin(chunk.comments, ledger, degraded=ledger is None)
 
     def _encode(self, chunk: _Chunk, verdicts: Verdicts) -> None:
-        everything = self._pipeline.config.kafka.publish == "all"
-        places = range(len(verdicts)) if everything else verdicts.noteworthy()
-        _add(self.flags, chunk, places, verdicts.encode(places) if places else [])
+        config, noteworthy = self._pipeline.config.kafka, verdicts.noteworthy()
+        places = range(len(verdicts)) if config.publish == "all" else noteworthy
+        flags = verdicts.encode(places) if places else []
+        items = dict(verdicts.review_items(noteworthy) if config.review_topic else [])
+        _add(self.flags, chunk, places, flags)
+        _add(self.review_items, chunk, list(items), list(items.values()))
         self.verdicts.append(verdicts)
 
     def _without_culprits(self, chunk: _Chunk, error: Exception) -> _Chunk:

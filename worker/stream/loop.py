@@ -201,11 +201,12 @@ def batch_limits(pipeline: Pipeline) -> tuple[int, int]:
 
     So a stop and a rebalance wait for seconds at most, whether the comments are many or long.
     """
+    communities = {id(scope.model): scope.name for scope in pipeline.policy.scopes}.values()
 
     def seconds_each(text: str, count: int) -> float:
         return max(
             min(timeit.repeat(partial(pipeline.score, comments), number=1, repeat=3)) / count
-            for community in [None]
+            for community in communities
             for comments in [
                 [Comment("0", f"{n} {text}", community=community) for n in range(count)]
             ]

@@ -11,8 +11,9 @@ from worker.monitoring.health import Health
 from worker.monitoring.logs import configure_logging
 from worker.monitoring.server import serve_monitoring
 from worker.reload import Reloader
-from worker.stream.compiling import compile_apart, warm_up
+from worker.stream.compiling import compile_apart
 from worker.stream.consumer import GroupConsumer
+from worker.stream.kafka import wire
 from worker.stream.kafka.clients import quieten_library
 from worker.stream.kafka.connection import KafkaUnavailable
 from worker.stream.loop import HistoryLink, Loop
@@ -55,7 +56,8 @@ def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = 
                     if loop is None:  # before the first poll joins the group
                         compile_apart()
                         stop.check()
-                        warm_up(reloader.current())
+                        reloader.warm_up()
+                        wire.warm_up()
                         loop = Loop(history, reloader, metrics, health, stop)
                     with seldom_collecting():
                         loop.run(consumer, producer, until_caught_up=until_caught_up)

@@ -6,10 +6,12 @@ from examples.servers.worker import environment
 # Numba imports its compiler's back end only to compile, and that is the memory that would stay.
 FIRST_START = """
 import sys
-from worker.stream.compiling import compile_apart, warm_up
+from worker.stream.compiling import compile_apart
+from worker.stream.kafka import wire
 from worker.pipeline import load_pipeline
 compile_apart()
-warm_up(load_pipeline(None))
+load_pipeline(None).warm_up()
+wire.warm_up()
 print("numba.np.linalg" in sys.modules)
 """
 

@@ -63,6 +63,20 @@ def test_by_default_only_flags_edits_and_deletes_are_published(deploy, drain):
     assert (site.lag(), site.dead_letters()) == (0, [])
 
 
+def test_review_items_are_acknowledged_before_the_commit(real_broker, deploy, drain):
+    site = deploy(real_broker)
+    topic = f"{site.kafka.group_id}.review"
+    real_broker.create_topics(topic, settings={"max.message.bytes": "5000"})
+    site.configure(kafka={"review_topic": topic}, review={"sample": 0})
+    site.send(comment("rude", RUDE), comment("kind"), comment("long", RUDE * 200))
+    drain(site)
+    items = {record.key: json.loads(record.value) for record in real_broker.records(topic)}
+    assert {key: item["text"] for key, item in items.items()} == {b"rude": RUDE}
+    assert site.flagged_ids() == ["rude", "long"]
+    [letter] = site.dead_letters()
+    assert (letter["offset"], letter["detail"].startswith(f"{topic} refused")) == (2, True)
+
+
 def test_a_bad_record_is_a_dead_letter_and_its_neighbours_are_unaffected(deploy, drain):
     bad = {
         b"not json": "invalid_json",
