@@ -25,13 +25,15 @@ class Calibration(NamedTuple):
 @entry_point
 def to_scores(
     logits: NDArray[np.float32],
+    communities: NDArray[np.int64],
     calibrations: NDArray[np.float64],
     out: NDArray[np.float64],
 ) -> None:
-    """Probabilities with six significant digits."""
+    """Probabilities with six significant digits. `calibrations` go by community, then score."""
     for row in range(len(out)):
-        for column in range(len(calibrations)):
-            logit = calibrations[column, 0] * logits[row, column] + calibrations[column, 1]
+        for column in range(logits.shape[1]):
+            own = calibrations[communities[row], column]
+            logit = own[0] * logits[row, column] + own[1]
             # Past 99% the scale is bent, so that six digits still tell the worst comments apart.
             if abs(logit) > _STRAIGHT:
                 logit = math.copysign(_STRAIGHT + math.log(1 + abs(logit) - _STRAIGHT), logit)

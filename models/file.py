@@ -143,6 +143,7 @@ def _from_contents(arrays: _Arrays, version: int) -> Model:
         communities=settings.communities,
         evidence=settings.evidence,
         encoder=encoder,
+        community_calibrations=settings.community_calibrations,
     )
 
 

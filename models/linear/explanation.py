@@ -48,6 +48,6 @@ def weigh(model: Model, text: str, community: str | None, label: str) -> list[Fe
     if isinstance(weigher, DeepWeigher):
         meant, nothing = weigher.encoder_logits([text, ""], numbers and numbers * 2)[:, column]
         sums["meaning", "encoder"] = float(meant - nothing)
-    slope = model.calibrations[label].slope
+    slope = model.calibrations_in(community)[label].slope
     features = [Feature(*key, slope * weight) for key, weight in sums.items() if weight]
     return sorted(features, key=lambda feature: -abs(feature.weight))

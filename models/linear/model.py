@@ -40,6 +40,7 @@ class Settings(msgspec.Struct, frozen=True):
     thresholds: dict[str, Threshold]
     communities: tuple[str, ...]
     evidence: dict[str, float]
+    community_calibrations: dict[str, dict[str, Calibration]] = {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +57,8 @@ class Model:
     evidence: Mapping[str, float] = field(default_factory=dict)
     """Weights for history as evidence."""
     encoder: EncoderBlock | None = None
+    community_calibrations: Mapping[str, Mapping[str, Calibration]] = field(default_factory=dict)
+    """They replace `calibrations` in a community that was trained by itself."""
 
     def __post_init__(self) -> None:
         if self.weights.values.shape[1] != len(self.calibrations):
@@ -102,15 +105,23 @@ class Model:
         return self.weigher.reader.unfiltered
 
     def score(self, texts: Sequence[str], communities: Communities = None) -> Scores:
-        return self.calibrate(self.logits(texts, communities))
+        numbers = self.community_numbers(communities)
+        return self.calibrate(self.weigher.logits(texts, numbers), numbers)
 
     def logits(self, texts: Sequence[str], communities: Communities = None) -> Columns:
         return self.weigher.logits(texts, self.community_numbers(communities))
 
-    def calibrate(self, logits: Columns) -> Scores:
-        scores = np.empty(logits.shape)
-        to_scores(logits, self._calibration_array, scores)
+    def calibrate(self, logits: Columns, numbers: Sequence[int] | None = None) -> Scores:
+        """`numbers` are the rows' `community_numbers`."""
+        scores, communities = np.empty(logits.shape), np.zeros(len(logits), np.int64)
+        if numbers and self.community_calibrations:
+            communities[:] = numbers
+        to_scores(logits, communities, self._calibration_array, scores)
         return Scores(self.labels, scores, [self.id] * len(logits))
+
+    def calibrations_in(self, community: str | None) -> dict[str, Calibration]:
+        own = self.community_calibrations.get(community or "", {})
+        return {label: own.get(label, shared) for label, shared in self.calibrations.items()}
 
     def spans(
         self,
@@ -122,7 +133,7 @@ class Model:
         weigher, numbers = self.weigher, self.community_numbers(communities)
         spans = find_spans(weigher, self.labels, texts, numbers, causes)
         if isinstance(weigher, DeepWeigher):
-            slopes = self._calibration_array[:, 0]
+            slopes = self._calibration_array[0, :, 0]
             from_words = (weigher.word_logits(texts, numbers) - weigher.table.values[0]) * slopes
             for row, text in enumerate(texts):
                 names = ["toxic"] if causes is None else causes[row]
@@ -155,6 +166,7 @@ class Model:
             dict(self.thresholds),
             self.communities,
             {name: float(weight) for name, weight in self.evidence.items()},
+            {name: dict(own) for name, own in self.community_calibrations.items()},
         )
         arrays = {
             "settings": np.frombuffer(msgspec.json.encode(settings), np.uint8),
@@ -195,7 +207,8 @@ class Model:
 
     @cached_property
     def _calibration_array(self) -> NDArray[np.float64]:
-        return np.array(list(self.calibrations.values()), np.float64)
+        each = map(self.calibrations_in, (None, *self.communities))
+        return np.array([list(calibrations.values()) for calibrations in each], np.float64)
 
 
 def content_hash(arrays: Mapping[str, NDArray[Any]]) -> str:

@@ -20,7 +20,7 @@ from models.examples import Examples
 from models.file import load_model
 from models.labels import LABELS, MOST_SCORES, SCORE_NAME, Threshold
 from models.linear.model import Model
-from models.linear.weights import Weights, WeightTable
+from models.linear.weights import Columns, Weights, WeightTable
 from models.papers.recipe import PaperRecipe, simplest
 from models.progress import Progress, StageProgress
 from models.scorer import Scores
@@ -98,17 +98,16 @@ def fit(
         which = "" if group is groups[0] else f" for {group[0]}"
         notes.append(f"{chooser} chose a prior variance of {strength:g}{which}.")
 
-    calibrations = {
-        label: job.calibrate(label, column) if label in trained else start.calibrations[label]
-        for label, column in zip(start.labels, logits.T, strict=True)
-    }
     table = job.fit([Trial(*pair) for pair in strengths.items()], stage("Fitting"))
-    model = replace(start, weights=Weights.of(table), calibrations=calibrations, evidence={})
-    held_out = model.calibrate(np.nan_to_num(logits))
+    model = replace(
+        _calibrated(job, known, trained, logits), weights=Weights.of(table), evidence={}
+    )
+    numbers = model.community_numbers(examples.communities.tolist())
+    held_out = model.calibrate(np.nan_to_num(logits), numbers)
     held_out.values[np.isnan(logits).any(axis=1)] = np.nan
-    if job.local and groups[0]:
+    if job.community and groups[0]:
         notes.append(
-            f"All labels come from the community {examples.communities[0]!r}, so scores elsewhere "
+            f"All labels come from the community {job.community!r}, so scores elsewhere "
             "change very little. To train for everyone, leave the community out of the data."
         )
     if job.anchored:
@@ -125,6 +124,17 @@ def _rendered(examples: Examples, markup: Markup) -> Examples:
         for text, own in zip(examples.texts, examples.markups, strict=True)
     ]
     return replace(examples, texts=np.array(texts, object))
+
+
+def _calibrated(job: Job, known: Sequence[str], trained: Sequence[str], logits: Columns) -> Model:
+    """The starting model, calibrated on held-out logits for all, or for the job's one community."""
+    start = job.start
+    shared = dict(start.calibrations)
+    own = {name: dict(found) for name, found in start.community_calibrations.items()}
+    for label in trained:
+        place = own.setdefault(job.community, {}) if job.community and label in known else shared
+        place[label] = job.calibrate(label, logits[:, start.labels.index(label)])
+    return replace(start, calibrations=shared, community_calibrations=own)
 
 
 def _choose_strength(
@@ -224,12 +234,19 @@ def widen(start: Model, labels: Sequence[str], communities: Sequence[str | None]
     """The model with room for these scores, and for the communities that have enough rows."""
     new = [label for label in labels if label not in start.labels]
     sizes = Counter(name for name in communities if name and name not in start.communities)
+    # Communities that are trained together share one scale.
+    joined = set(communities) if len(set(communities)) > 1 else set()
+    kept = {
+        name: {label: own[label] for label in own if name not in joined or label not in labels}
+        for name, own in start.community_calibrations.items()
+    }
     wanted = [*start.labels, *new]
     return replace(
         start.with_scores(
             [label for label in dict.fromkeys([*LABELS, *wanted]) if label in wanted]
         ),
         thresholds={**start.thresholds, **{n: _NEW_THRESHOLDS.get(n, _EVEN_ODDS) for n in new}},
+        community_calibrations=kept,
         communities=(
             *start.communities,
             *sorted(n for n, size in sizes.items() if size >= FEWEST_IN_COMMUNITY),

@@ -89,10 +89,10 @@ class Job:
         if self.anchored:
             self._add_anchors()
         self._learner = learner(start.weigher, self._texts, self._numbers.tolist(), lambda _: None)
-        windows = isinstance(self._learner, Learner)
-        self.local = windows and bool(known) and numbers[0] > 0 and len(set(numbers)) == 1
-        """The labels come from one community, so they say little about any other."""
-        self.calibrations = dict(start.calibrations)
+        alone = isinstance(self._learner, Learner) and known and len(set(numbers)) == 1
+        self.community: str | None = examples.communities[0] if alone and numbers[0] else None
+        """The one that all labels come from. They say little about any other."""
+        self.calibrations = start.calibrations_in(self.community)
         if known:
             for label, logits in zip(start.labels, self.logits.T, strict=True):
                 self.calibrations[label] = self.calibrate(label, logits)
@@ -117,7 +117,9 @@ class Job:
         slopes, intercepts = np.array([self.calibrations[t.score] for t in trials], np.float32).T
         counted = (self._folds != without)[:, None] & (np.array(strengths) > 0)
         free = np.where(self._known[columns] & self.anchored, 0, 1).astype(np.float32)
-        prior = Prior(strengths, bias=free, ratios=free, local=self._known[columns] & self.local)
+        prior = Prior(
+            strengths, bias=free, ratios=free, local=self._known[columns] & bool(self.community)
+        )
         table = self.start.table.with_columns(columns)
         labels, costs = self._labels[:, columns], self._costs[:, columns] * counted
         offsets = self._logits[:, columns] * slopes + intercepts
@@ -138,10 +140,10 @@ class Job:
         return logits
 
     def calibrate(self, score: str, logits: NDArray[np.float32]) -> Calibration:
-        """Flagged comments alone, or one community, cannot show where everyone's scale lies."""
+        """Flagged comments alone cannot show where the scale lies, so they leave it as it is."""
         old, column = self.calibrations[score], self.start.labels.index(score)
         rows = self._labelled(column, logits)
-        if (self._known[column] and (self.anchored or self.local)) or not len(rows):
+        if (self._known[column] and self.anchored) or not len(rows):
             return old
         weights = self._weights[rows] / self._weights[rows].mean()
         return recalibrate(old, logits[rows], self._labels[rows, column], weights)
@@ -158,7 +160,8 @@ class Job:
     def _only_flagged(self) -> bool:
         if np.count_nonzero(self._weights > 1) >= _USEFUL_SAMPLE:
             return False
-        return bool(self._ordinary(self.start.calibrate(self._logits)).mean() < _FEWEST_ORDINARY)
+        scores = self.start.calibrate(self._logits, self._numbers.tolist())
+        return bool(self._ordinary(scores).mean() < _FEWEST_ORDINARY)
 
     def _ordinary(self, scores: Scores) -> NDArray[np.bool_]:
         levels = [self.start.thresholds[name].review or np.inf for name in scores.names]
@@ -179,11 +182,13 @@ class Job:
                 texts[row] = blank(texts[row], spans)
         rows = np.flatnonzero(self._ordinary(start.score(texts)))
         texts = [texts[row] for row in rows]
-        logits = start.weigher.logits(texts, self._numbers[rows].tolist())
+        numbers = self._numbers[rows].tolist()
+        logits = start.weigher.logits(texts, numbers)
+        labels = start.calibrate(logits, numbers).values
         costs = (self._costs[rows] > 0) * self._known * np.float32(_LARGEST_COST)
         self._texts = self._texts + texts
         self._logits = np.concatenate([self._logits, logits])
-        self._labels = np.vstack([self._labels, start.calibrate(logits).values], dtype=np.float32)
+        self._labels = np.vstack([self._labels, labels], dtype=np.float32)
         self._costs = np.concatenate([self._costs, costs])
         self._numbers = np.concatenate([self._numbers, self._numbers[rows]])
         self._folds = np.concatenate([self._folds, self._folds[rows]])

@@ -25,6 +25,7 @@ COMPARED = ("auc", "accuracy", "f1")
 class Run(NamedTuple):
     """One method's held-out results. Its costs are medians over the folds, in processor time."""
 
+    truth: Bools
     scores: Floats
     flagged: Bools
     features: int
@@ -41,6 +42,7 @@ class Result:
     against: str | None
     gains: dict[str, Estimate]
     """In each of `COMPARED`, with a paired interval. Empty with nothing to be compared against."""
+    control: bool
 
     def as_json(self) -> dict[str, Any]:
         figures = self.quality.as_json()
@@ -66,7 +68,6 @@ def compare(
 ) -> list[Result]:
     """On the main label. Raises `FlaglineError` if the examples do not suit an entry."""
     examples = _main_label_only(examples)
-    truth = classes(examples.label("toxic")) == 1
     prepared = [entry.method.prepare(examples) for entry in entries]
     results: list[Result] = []
     for place, (name, method, against) in enumerate(entries):
@@ -76,10 +77,23 @@ def compare(
 
         run = run_folds(prepared[place], method, folds, best, markup, report)
         other = results[against] if results else None
-        gains = paired_gains(truth, other.run, run) if other else {}
-        quality = score_quality(truth, run.scores, run.flagged)
-        results.append(Result(name, run, quality, other.name if other else None, gains))
+        gains = paired_gains(other.run, run) if other else {}
+        quality = score_quality(run.truth, run.scores, run.flagged)
+        other_name, control = other.name if other else None, method.study.shuffle_domains
+        results.append(Result(name, run, quality, other_name, gains, control))
     return results
+
+
+def winner(results: Sequence[Result]) -> tuple[Result, Result, Estimate] | None:
+    """The highest AUC, the next, and the gap. A shuffled control saw the labels, so cannot win."""
+    ranked = sorted(
+        (result for result in results if not result.control),
+        key=lambda result: -result.quality.figures["auc"].value,
+    )
+    if len(ranked) < 2:
+        return None
+    best, second = ranked[:2]
+    return best, second, auc_gain(best.run.truth, second.run.scores, best.run.scores)
 
 
 def run_folds(
@@ -110,11 +124,13 @@ def run_folds(
         flagged[fold.rows] = scores[fold.rows] >= fold.thresholds.get("toxic", 0.5)
         features.append(int(np.count_nonzero(model.weights.values[:, model.labels.index("toxic")])))
         progress(done / folds)
-    return Run(scores, flagged, round(median(features)), median(seconds), median(speeds))
+    truth = classes(examples.label("toxic")) == 1
+    return Run(truth, scores, flagged, round(median(features)), median(seconds), median(speeds))
 
 
-def paired_gains(truth: Bools, before: Run, after: Run) -> dict[str, Estimate]:
+def paired_gains(before: Run, after: Run) -> dict[str, Estimate]:
     """Each draw reweights the same comments for both runs, so what they agree on cancels."""
+    truth = after.truth
     counts = np.bincount(4 * truth + 2 * before.flagged + after.flagged, minlength=8).astype(float)
     draws = plausible_shares(counts, np.random.default_rng(0))
     gains = {name: estimate(_gain(counts, name), _gain(draws, name)) for name in COMPARED[1:]}

@@ -9,7 +9,8 @@ from nltk.tokenize import NLTKWordTokenizer
 from features.errors import FlaglineError
 from models.papers import resources
 from models.papers.rewriter import CORRECTED_RUNS, LONGEST_RUN, Rewriter, memorise
-from tests.fixtures.recipes import method
+from models.papers.study.method import Method
+from tests.fixtures.recipes import method, settings
 
 CORPUS = ("necessary believable necessary believable",)
 
@@ -91,8 +92,8 @@ def bare_machine(monkeypatch, nltk_data):
 )
 def test_a_missing_resource_is_named_when_the_recipe_is_loaded(bare_machine, changes, advice):
     with pytest.raises(FlaglineError, match=advice):
-        method("paper", changes)
+        Method.of(settings("paper", changes))
 
 
 def test_the_paper_recipe_needs_no_resource(bare_machine):
-    assert memorise(method("paper").recipe, ()).memory.resources == ()
+    assert memorise(Method.of(settings("paper")).recipe, ()).memory.resources == ()

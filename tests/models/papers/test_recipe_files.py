@@ -5,10 +5,11 @@ import msgspec
 import pytest
 
 from features.errors import FlaglineError
-from models.papers.presets import built_in, load_recipe, parse_changes, read_settings
+from models.papers.presets import built_in, load_recipe, parse_changes
 from models.papers.recipe import PaperRecipe
-from models.papers.study.method import Method, Study
+from models.papers.study.method import Study
 from models.training.word_lists import read_word_list
+from tests.fixtures.recipes import method
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def test_the_paper_recipe_is_the_published_system():
 
 @pytest.mark.parametrize("name", built_in())
 def test_every_built_in_recipe_loads(name):
-    assert Method.of(read_settings(name)).recipe.name == name
+    assert method(name).recipe.name == name
 
 
 def test_a_file_from_notepad_builds_on_its_base_and_finds_its_word_list(saved):

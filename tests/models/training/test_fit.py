@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from features.errors import FlaglineError
 from models.examples import Examples
-from models.file import load_model
+from models.file import load_model, save_model
 from models.training.fitting import fit
 from worker.inputs import FileOptions, read_examples
 
@@ -134,13 +134,19 @@ def test_decisions_on_flagged_comments_keep_the_calibration(shipped, data, name,
     assert upheld_only or np.mean((after - labels) ** 2) < np.mean((before - labels) ** 2)
 
 
-def test_one_communitys_labels_hardly_move_the_others(shipped):
+def test_one_communitys_labels_hardly_move_the_others(shipped, tmp_path):
     plain, rude = (list(sentences(150, EVERYDAY, extra)) for extra in ((), ["damn"]))
     model, _, notes = fit(labelled(plain, rude, ["reviews"] * 300), prior=shipped)
     before = shipped.score(["damn good game"])["toxic"][0]
     here, *elsewhere = model.score(["damn good game"] * 3, ["reviews", "gaming", None])["toxic"]
     assert here > 0.8 and max(elsewhere) < before + 0.15
     assert "'reviews'" in notes[-1]
+    assert model.calibrations == shipped.calibrations != model.calibrations_in("reviews")
+
+    save_model(model, tmp_path / "m")
+    assert load_model(tmp_path / "m").score(["damn good game"], ["reviews"])["toxic"] == here
+    both = fit(labelled(plain, rude, ["reviews", "news"] * 150), prior=model).model
+    assert both.calibrations_in("reviews") == both.calibrations
 
 
 def test_sampled_rows_count_for_the_comments_that_they_stand_for(shipped):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from worker.cli import learning, options
-from worker.output.terminal import progress
+from worker.output.terminal import note, progress
 
 app = typer.Typer()
 
@@ -53,7 +53,7 @@ def compare(
     from models.papers.study import comparison
     from worker.config import load_config
     from worker.inputs import read_examples
-    from worker.offline.compare.report import comparison_tables, write_report
+    from worker.offline.compare.report import comparison_tables, conclusion, write_report
     from worker.offline.compare.request import Request
     from worker.offline.evaluate.runs import labelled
     from worker.output.files import check_output
@@ -75,5 +75,7 @@ def compare(
         print_json({"folds": folds, "recipes": [result.as_json() for result in results]})
     else:
         print_tables(comparison_tables(results, folds))
+        if found := conclusion(results):
+            note(found)
     if report:
         write_report(report, results, folds, ", ".join(file.name for file in files))

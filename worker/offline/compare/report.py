@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from models.metrics.intervals import Estimate
-from models.papers.study.comparison import COMPARED, Result
+from models.papers.study.comparison import COMPARED, Result, winner
 from worker.offline.evaluate.display import FIGURE_NAMES
-from worker.offline.report.page import read_assets
 from worker.output.files import write_page
 from worker.output.tables import Table, decimal
+from worker.web import stylesheet
 
 _SHOWN = ("auc", "accuracy", "precision", "recall", "f1", "kappa")
+_SCALE_STEP = 0.005
 
 
 def comparison_tables(results: Sequence[Result], folds: int) -> list[Table]:
@@ -41,6 +42,19 @@ def comparison_tables(results: Sequence[Result], folds: int) -> list[Table]:
     return [quality, gains, costs] if gains.rows else [quality, costs]
 
 
+def conclusion(results: Sequence[Result]) -> str:
+    """Names the winner by AUC, and says whether its lead could be chance."""
+    if not (lead := winner(results)):
+        return ""
+    best, second, margin = lead
+    found = (
+        f"“{best.name}” ranks these comments best, with an AUC of "
+        f"{decimal(best.quality.figures['auc'].value)}. Its lead over “{second.name}” is "
+        f"{gain(margin).removesuffix(' *')}"
+    )
+    return found + (", which is clear." if margin.low > 0 else ", which could be chance.")
+
+
 def gain(estimate: Estimate) -> str:
     value, low, high = estimate
     if math.isnan(value):
@@ -59,22 +73,32 @@ class _Bar(NamedTuple):
     high: float
 
 
+class _Chart(NamedTuple):
+    figure: str
+    reach: float
+    """The difference at either end of the scale."""
+    bars: list[_Bar]
+
+
 def write_report(path: Path, results: Sequence[Result], folds: int, title: str) -> None:
     write_page(
         path,
-        read_assets("comparison.html"),
+        Path(__file__).with_name("comparison.html").read_text("utf-8"),
         title=title,
-        charts={FIGURE_NAMES[figure]: _bars(results, figure) for figure in COMPARED},
+        conclusion=conclusion(results),
+        charts=[_chart(results, figure) for figure in COMPARED],
         tables=comparison_tables(results, folds),
-        style=read_assets("report.css"),
+        style=stylesheet(),
     )
 
 
-def _bars(results: Sequence[Result], figure: str) -> list[_Bar]:
+def _chart(results: Sequence[Result], figure: str) -> _Chart:
     gains = [(r.name, r.against, r.gains[figure]) for r in results if r.against]
     gains = [row for row in gains if not math.isnan(row[-1].value)]
-    reach = max((abs(end) for *_, estimate in gains for end in estimate), default=0) or 1
-    return [
-        _Bar(name, against, gain(estimate), *(round(50 + 48 * end / reach, 1) for end in estimate))
+    furthest = max((abs(end) for *_, estimate in gains for end in estimate), default=0)
+    reach = (furthest // _SCALE_STEP + 1) * _SCALE_STEP
+    bars = [
+        _Bar(name, against, gain(estimate), *(round(50 + 50 * end / reach, 1) for end in estimate))
         for name, against, estimate in gains
     ]
+    return _Chart(FIGURE_NAMES[figure], reach, bars)

@@ -61,10 +61,25 @@ def test_the_domain_study_and_its_report(cli, comments, small, tmp_path):
     assert "&lt;b&gt;.jsonl" in page and "<b>" not in page
 
 
-def test_evaluate_runs_a_study_and_train_refuses_it(cli, comments, small, tmp_path):
+def test_the_report_names_a_winner_has_a_scale_and_fits_a_phone(
+    cli, comments, small, page, tmp_path
+):
+    report = tmp_path / "report.html"
+    options = ("--recipe", small, "--try", "keep=0.01", "--try", "capitals=true keep=0.02")
+    result = cli("compare", comments, *options, "--folds", 2, "--report", report)
+    assert "small.toml” ranks these comments best" in result.err
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(report.as_uri())
+    assert "small.toml” ranks these comments best" in page.locator(".notice").inner_text()
+    assert page.locator(".scale").count() == 3
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_evaluate_runs_a_study_and_train_refuses_it(cli, small, tmp_path):
+    comments = write_rows(tmp_path / "comments.jsonl", forum_rows(600))
     small.write_text(small.read_text() + '[study]\ndomains = "mtrl"\npronouns = true\n')
     [result] = cli("evaluate", comments, "--folds", 2, "--recipe", small, "--json").lines()
-    assert result["auc"] > 0.7
+    assert result["auc"] > 0.8
     refused = cli("train", comments, "--recipe", small, "--output", tmp_path / "m")
     assert refused.code == 2 and "flagline compare" in refused.err
 
@@ -114,8 +129,10 @@ def test_paired_intervals_cover_the_true_gain_and_profit_from_the_pairing():
     random, covered = np.random.default_rng(0), 0
     for _ in range(100):
         truth, luck = random.random(1000) < 0.3, random.random(1000)
-        before, after = (Run(luck, truth ^ (luck < errors), 0, 0, 0) for errors in (0.3, 0.28))
-        _, low, high = paired_gains(truth, before, after)["accuracy"]
+        before, after = (
+            Run(truth, luck, truth ^ (luck < errors), 0, 0, 0) for errors in (0.3, 0.28)
+        )
+        _, low, high = paired_gains(before, after)["accuracy"]
         covered += low <= 0.02 <= high
         assert high - low < 0.03  # unpaired, it would be 0.08
     assert covered >= 88
