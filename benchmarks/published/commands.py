@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from models.metrics.intervals import Estimate
-from worker.offline.compare.report import gain
 
 Figures = dict[str, Any]
 
@@ -38,7 +37,7 @@ class Commands(NamedTuple):
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = (columns, ["---"] * len(columns), *rows)
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    return "\n".join(" | ".join(cells) for cells in lines)
 
 
 def accuracy(figures: Figures) -> str:
@@ -46,15 +45,10 @@ def accuracy(figures: Figures) -> str:
     return f"{figures['accuracy']:.1%} ({low:.1%} to {high:.1%})"
 
 
-def difference(result: Figures, figure: str) -> str:
+def judged(result: Figures, figure: str) -> str:
+    """The figure, and its difference wherever the paired interval leaves out zero."""
+    value = f"{result[figure]:.1%}" if figure == "accuracy" else f"{result[figure]:.3f}"
     if not result["gains"]:
-        return ""
-    return gain(Estimate(**result["gains"][figure])).removesuffix(" *")
-
-
-def effect(result: Figures, figure: str) -> str:
-    """What the paired interval allows one to say."""
-    if not result["gains"]:
-        return ""
+        return value
     _, low, high = Estimate(**result["gains"][figure])
-    return "better" if low > 0 else "worse" if high < 0 else "unclear"
+    return value + (" better" if low > 0 else " worse" if high < 0 else "")

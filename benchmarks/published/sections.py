@@ -6,21 +6,18 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from benchmarks.published.commands import Commands, Figures, accuracy, difference, effect, table
+from benchmarks.published.commands import Commands, Figures, accuracy, judged, table
 from benchmarks.published.leak import leaked_figures
+from models.papers.study.method import DOMAIN_METHODS
 from models.shipped.build.corpora import read
 
 INTRODUCTION = """\
 # Published methods: their figures and ours
 
-`python -m benchmarks.published DATA` writes this page; name sections after `DATA` to redo only
-those. It needs every [language resource](recipes.md#language-resources).
-
-Unless a section says otherwise, the data is the 3,947 training comments of Impermium's
-"Detecting Insults in Social Commentary" (Kaggle, 2012), with the bad-word list that circulates as
-Google's. Feature selection, scaling, the prior's variance and the threshold are fitted inside each
-fold. Brackets hold 95% intervals. A difference is "unclear" if its paired interval includes zero;
-the intervals are not corrected for the number of comparisons."""
+`python -m benchmarks.published DATA` writes this page. The data is Impermium's 3,947 training
+comments (Kaggle, 2012), with Google's bad-word list. Every setting is chosen inside each fold.
+Brackets hold 95% intervals. "Better" and "worse" mark a difference whose paired interval leaves out
+zero, uncorrected for the number of comparisons."""
 
 _PAPER_ACCURACY = 0.866
 _PAPER_BOUNDARIES = {"At zero": (0.934, 0.682, 0.866), "Moved below zero": (0.879, 0.752, 0.844)}
@@ -31,10 +28,10 @@ _TRIED = {
     "char_ngrams=[3,4,5,6]": "no help",
     "study.tags=true": "no help",
     "autocorrect=true": "no help",
-    "study.chunks=true": "left for later",
-    "solver=newton": "left for later",
-    "variance=1e6": "worse: it is next to no prior",
-    "weighting=tf-idf logarithm=true scaling=length": "not tried",
+    "study.chunks=true": "untried",
+    "solver=newton": "untried",
+    "variance=1e6": "worse",
+    "weighting=tf-idf logarithm=true scaling=length": "untried",
 }
 _SITES = ("wikipedia", "civil_comments", "davidson", "hatexplain")
 _ROWS_PER_SITE = 1000
@@ -54,7 +51,7 @@ def default_model(run: Commands) -> str:
             f"{verified['auc']:.4f} ({low:.4f} to {high:.4f})",
         ],
     ]
-    return table(("", "Published", "Ours"), rows)
+    return table(("Run", "Published", "Ours"), rows)
 
 
 def paper(run: Commands) -> str:
@@ -63,16 +60,16 @@ def paper(run: Commands) -> str:
     leaked = {s: leaked_figures(run.impermium(), run.bad_words, s, 10) for s in _LEAKED_SHARES}
     rows = [
         ["Published", f"{_PAPER_ACCURACY:.1%}"],
-        ["Ours: the largest 50% of weights, chosen inside each fold", accuracy(ours)],
+        ["The largest 50% of weights, chosen inside each fold", accuracy(ours)],
         *(
-            [f"Leaking: the largest {share:.0%}, chosen on all rows before the folds", accuracy(f)]
+            [f"The largest {share:.0%}, chosen before the folds", accuracy(f)]
             for share, f in leaked.items()
         ),
     ]
     columns = (
         "Boundary",
-        "On the rest",
-        "On insults, published",
+        "Harmless",
+        "Insults, published",
         "Ours",
         "Overall, published",
         "Ours",
@@ -80,7 +77,7 @@ def paper(run: Commands) -> str:
     return f"""\
 `flagline evaluate train.jsonl.gz --folds 10 --recipe paper --bad-words google.txt`
 
-{table(("", "Accuracy"), rows)}
+{table(("Run", "Accuracy"), rows)}
 
 {_verdict(ours, list(leaked.values()))}
 
@@ -112,73 +109,56 @@ def _boundaries(ours: Figures) -> list[list[str]]:
 
 
 def steps(run: Commands) -> str:
-    results = run.compare("--recipe", "paper", "--add-steps")
-    published = ["78.5%", *["better"] * (len(results) - 1)]
-    unconfirmed = [f"`{r['name'][2:]}`" for r in results[1:] if effect(r, "accuracy") != "better"]
     return f"""\
-`flagline compare --recipe paper --add-steps`, 5 folds. Each row is compared with the one above.
+With `compare --recipe paper --add-steps`, each row is compared with the one above. In the paper,
+every step helped.
 
-{_accuracy_table(results, published)}
-
-Not confirmed as a gain in accuracy: {", ".join(unconfirmed) or "none"}."""
+{_accuracy_table(run.compare("--recipe", "paper", "--add-steps"))}"""
 
 
 def tried(run: Commands) -> str:
     results = run.compare("--recipe", "paper", *(f"--try={change}" for change in _TRIED))
+    rows = [
+        [*_accuracy_row(result), claim]
+        for result, claim in zip(results, ["best", *_TRIED.values()], strict=True)
+    ]
     return f"""\
-`flagline compare --recipe paper --try KEY=VALUE`, 5 folds. Each row is compared with the first.
+With `compare --recipe paper --try`, each row is compared with the first.
 
-{_accuracy_table(results, ["", *_TRIED.values()])}"""
+{table(("Recipe", "Accuracy", "AUC", "Published"), rows)}"""
 
 
 def learners(run: Commands) -> str:
     changes = ("--try=study.learner=naive-bayes", "--try=study.learner=svm")
-    results = run.compare("--recipe", "unigrams", "--folds", 10, *changes)
     return f"""\
-`flagline compare --recipe unigrams --folds 10 --try study.learner=...`. The first row is logistic
-regression. All three get a cross-validated threshold, and the SVM a cross-validated penalty.
+With `compare --recipe unigrams --folds 10 --try`. The first row is logistic regression, which won
+by about 5 points in the paper.
 
-{_accuracy_table(results, ["78.5%", *["about 5 points worse, or more"] * 2])}"""
+{_accuracy_table(run.compare("--recipe", "unigrams", "--folds", 10, *changes))}"""
 
 
-def _accuracy_table(results: Sequence[Figures], published: Sequence[str]) -> str:
-    rows = [
-        [
-            f"`{r['name']}`",
-            claim,
-            f"{r['accuracy']:.1%}",
-            difference(r, "accuracy"),
-            effect(r, "accuracy"),
-            f"{r['auc']:.3f} {effect(r, 'auc')}".strip(),
-        ]
-        for r, claim in zip(results, published, strict=True)
-    ]
-    return table(("Recipe", "Published", "Accuracy", "Difference", "Finding", "AUC"), rows)
+def _accuracy_table(results: Sequence[Figures]) -> str:
+    return table(("Recipe", "Accuracy", "AUC"), map(_accuracy_row, results))
+
+
+def _accuracy_row(result: Figures) -> list[str]:
+    return [_name(result), judged(result, "accuracy"), judged(result, "auc")]
+
+
+def _name(result: Figures) -> str:
+    return f"`{result['name'].removeprefix('+ ').replace(' = ', '=')}`"
 
 
 def vocabulary(run: Commands) -> str:
     results = run.compare("--recipe", "scholtes", "--add-steps")
-    rows = [
-        [
-            f"`{r['name']}`",
-            f"{r['features']:,}",
-            f"{r['f1']:.3f}",
-            difference(r, "f1"),
-            effect(r, "f1"),
-        ]
-        for r in results
-    ]
-    named = {result["name"]: result for result in results}
-    before, after = named["+ learner = svm"], named["+ lemmas"]
-    features, f1 = (after[figure] / before[figure] - 1 for figure in ("features", "f1"))
+    rows = [[_name(result), f"{result['features']:,}", judged(result, "f1")] for result in results]
     return f"""\
-`flagline compare --recipe scholtes --add-steps`, 5 folds. Each row is compared with the one above.
+With `compare --recipe scholtes --add-steps`, each row is compared with the one above.
 
-{table(("Recipe", "Features", "F1", "Difference", "Finding"), rows)}
+{table(("Recipe", "Features", "F1"), rows)}
 
-On Reuters news, the paper's steps up to lemmas changed the number of features by -54% and F1 by up
-to +11.3%; synonyms and Jaro-Winkler then lost quality. On these comments the same steps change the
-features by {features:+.0%} and F1 by {f1:+.1%}. We have not run them on Reuters."""
+On Reuters news, which we have not run, the steps up to lemmas removed 54% of the features and
+raised F1 by up to 11.3%."""
 
 
 def domains(run: Commands) -> str:
@@ -190,39 +170,24 @@ def domains(run: Commands) -> str:
     ]
     file.write_text("".join(json.dumps(comment) + "\n" for comment in comments))
     results = run.compare("--domains", file=file)
-    rows = [
-        [
-            r["name"],
-            f"{r['accuracy']:.1%}",
-            r["against"] or "",
-            difference(r, "accuracy"),
-            effect(r, "accuracy"),
-        ]
-        for r in results
-    ]
-    gains = {r["name"]: 100 * (r["accuracy"] - results[0]["accuracy"]) for r in results}
-    best = max(("feda", "mdr", "mtrl"), key=gains.__getitem__)
+    found = {result["name"]: judged(result, "accuracy") for result in results}
+    rows = [[name, found[name], found.get(f"{name}, shuffled", "n/a")] for name in DOMAIN_METHODS]
     return f"""\
-`flagline compare --domains`, 5 folds, on {_ROWS_PER_SITE:,} comments from each of four of the
-[default model's sets](model-card.md), whose rates of abuse differ widely:
-{", ".join(_SITES)}. This is not the paper's data.
+This is `compare --domains` on 1,000 comments from each of Wikipedia, Civil Comments, Davidson and
+HateXplain, not on the paper's data. Methods are compared with pooling, and controls with their
+method.
 
-{table(("Method", "Accuracy", "Against", "Difference", "Finding"), rows)}
+{table(("Method", "Accuracy", "Shuffled"), rows)}
 
-The paper finds that DOM-ID alone brings about half of what FEDA, MDR and MTRL gain, and that some
-of their gain survives shuffled domains. Here the best of them is `{best}`. In points over pooling,
-it gains {gains[best]:.1f}, or {gains[f"{best}, shuffled"]:.1f} on shuffled domains.
-DOM-ID gains {gains["dom-id"]:.1f}, or {gains["dom-id, shuffled"]:.1f} on shuffled domains.
-
-A control can beat the real thing. Shuffled within each class, a name still tells how likely abuse
-is, and no longer repeats what the text's style gives away."""
+As in the paper, a domain's name alone brings part of the gain. A control can win, since a name that
+is shuffled within each class still tells how likely abuse is."""
 
 
 SECTIONS: dict[str, tuple[str, Callable[[Commands], str]]] = {
     "default": ("Adapting the default model", default_model),
     "paper": ("Heh (2013): the final system", paper),
     "steps": ("Heh: step by step", steps),
-    "tried": ("Heh: what was tried or left for later", tried),
+    "tried": ("Heh: other changes", tried),
     "learners": ("Heh: the three learners", learners),
     "vocabulary": ("Scholtes and van Cann: a smaller vocabulary", vocabulary),
     "domains": ("Joshi et al. (2012): domains", domains),
