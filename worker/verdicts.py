@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from models.scorer import Scores
 from worker.assessment import MAX_SPANS, merge_spans, worst_spans
 from worker.config import Config
-from worker.history.ledger import NO_HISTORY, Histories
+from worker.history.ledger import NO_HISTORY, Histories, Publication
 from worker.inputs.events import Comment
 from worker.messages import verdicts as message
 from worker.messages.review import Levels, ReviewItem, is_sampled
@@ -38,6 +38,10 @@ class Verdicts:
     degraded: bool = False
     timings: dict[str, float] = field(default_factory=dict)
     """Seconds spent in each stage."""
+    publication: Publication | None = None
+    """Which rows to publish, where a ledger has said so."""
+    unapproved: "Verdicts | None" = None
+    """The verdicts had no moderator approved any text, if one has."""
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -78,14 +82,21 @@ class Verdicts:
             actions[row] = max((h.action for h in hits if h.reason.rule not in rules), default=0)
         return actions
 
+    def before_approvals(self) -> "Verdicts":
+        """What the rules gave by themselves, which is what an evaluation measures."""
+        return self.unapproved or self
+
     def noteworthy(self) -> list[int]:
-        """The flags, and the edits and deletes, which may have a flag to supersede."""
-        flagged: list[int] = self.actions.nonzero()[0].tolist()
-        changed = [row for row, c in enumerate(self.comments) if (c.version or 1) > 1 or c.deleted]
-        if self.histories is not None:
-            from_0 = self.histories.has_version_0.nonzero()[0].tolist()
-            changed += [row for row in from_0 if self.comments[row].version]
-        return sorted({*flagged, *changed}) if changed else flagged
+        """The flags, and the edits and deletes that may have a verdict to supersede."""
+        rows: list[int] = self._publication().required.nonzero()[0].tolist()
+        return rows
+
+    def to_publish(self) -> list[int]:
+        """The rows for the flags topic."""
+        if self.config.kafka.publish != "all":
+            return self.noteworthy()
+        rows: list[int] = np.flatnonzero(~self._publication().withheld).tolist()
+        return rows
 
     def build(self, rows: Rows | None = None) -> list[Verdict]:
         """The messages for these rows, or for all."""
@@ -108,6 +119,14 @@ class Verdicts:
         """Rows and their items for the review topic: these rows, and the random sample."""
         share = self.config.review.sample
         picked = {row for row, c in enumerate(self.comments) if is_sampled(c.id, share)}
+        # A sampled comment has no state in history, so there its tombstone looks like a stranger's.
+        withheld, histories = self._publication().withheld, self.histories
+        picked = {
+            row
+            for row in picked
+            if not withheld[row]
+            or (self.comments[row].tombstone and not (histories and histories.outdated[row]))
+        }
         rows = sorted(picked.union(noteworthy))
         thresholds = {
             number: {name: Levels(*t) for name, t in self.policy.scopes[number].thresholds.items()}
@@ -124,9 +143,23 @@ class Verdicts:
                 sample=share,
                 created_at=comment.created_at,
                 thresholds=thresholds[int(self.batch.scopes[row])],
+                copies=self._copy_group(row) if flagged else None,
             )
             items.append((row, item.encode()))
         return items
+
+    def _publication(self) -> Publication:
+        """Without a ledger, only a record's own version tells that it is an edit."""
+        if self.publication is None:
+            flagged, comments = self.actions != ALLOW, self.comments
+            changed = np.array([(c.version or 1) > 1 or c.deleted for c in comments], np.bool_)
+            withheld = np.array([c.tombstone or c.partial for c in comments], np.bool_) & ~flagged
+            self.publication = Publication((flagged | changed) & ~withheld, withheld)
+        return self.publication
+
+    def _copy_group(self, row: int) -> str | None:
+        group = 0 if self.histories is None else int(self.histories.copy_groups[row])
+        return f"{group:012x}" if group else None
 
     def _build(self, rows: Rows | None) -> list[Verdict]:
         """With spans in the whole text."""
@@ -136,7 +169,7 @@ class Verdicts:
         copied = self.config.output.copy_
         columns: dict[str, Iterable[Any]] = {
             **{name: map(attrgetter(name), comments) for name in _FROM_COMMENT},
-            "version": [1 if c.version is None else c.version for c in comments],
+            "version": self._versions(comments, index),
             "schema": repeat(SCHEMA),
             "action": map(ACTIONS.__getitem__, self.actions[index].tolist()),
             "scores": self._scores(index),
@@ -185,6 +218,12 @@ class Verdicts:
         given = dict(zip(self.scores.names, values.T.tolist(), strict=True))
         kind = message.scores_type(self.scores.names)
         return map(kind, *(given.get(name, repeat(None)) for name in kind.__struct_fields__))
+
+    def _versions(self, comments: Sequence[Comment], index: _Index) -> Iterable[int]:
+        if self.histories is None:
+            return [1 if comment.version is None else comment.version for comment in comments]
+        versions: list[int] = self.histories.versions[index].tolist()
+        return versions
 
     def _histories(self, index: _Index) -> Iterable[History | None]:
         if self.histories is None:

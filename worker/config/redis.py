@@ -79,3 +79,4 @@ class RedisConfig(Section):
 class HistoryConfig(Section):
     # A receipt's one byte of expiry can tell no more than 127 days apart.
     window_days: int = Field(default=7, ge=1, le=90)
+    flag_days: int = Field(default=90, ge=1, le=3650)

@@ -1,1 +1,1 @@
-"""What each author and thread has done lately: comments and strikes, each counted once."""
+"""What Flagline remembers of comments, authors and threads. Start reading at `ledger`."""

@@ -10,9 +10,10 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from worker.history.entries import SUBJECTS
+
 Floats = NDArray[np.float64]
 
-SUBJECTS = ("author", "thread")
 _EDGE = 1e-9
 
 

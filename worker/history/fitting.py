@@ -9,9 +9,10 @@ from scipy.special import expit
 
 from models.examples import Examples
 from models.metrics.intervals import Estimate, auc_gain
-from worker.history.entries import Entries
-from worker.history.evidence import SUBJECTS, Floats, log_odds, strike_signals, with_history
+from worker.history.entries import SUBJECTS, Entries
+from worker.history.evidence import Floats, log_odds, strike_signals, with_history
 from worker.history.memory import MemoryLedger
+from worker.inputs import Comment
 
 _EARLIER_SHARE = 0.5
 _FEWEST_OF_A_CLASS = 15
@@ -69,15 +70,14 @@ def _counts_on_arrival(
     examples: Examples, strikes: NDArray[np.bool_], window_days: int
 ) -> NDArray[np.int64]:
     latest = np.nanmax(examples.times, initial=0)
-    entries = Entries.from_columns(
-        [id_ or f"\0row {row}" for row, id_ in enumerate(examples.ids)],
-        examples.authors.tolist(),
-        examples.threads.tolist(),
-        np.nan_to_num(examples.times, nan=latest).tolist(),
-        [1] * len(examples),
-        strikes,
-    )
-    return MemoryLedger(window_days).record(entries).counts
+    ids = [id_ or f"\0row {row}" for row, id_ in enumerate(examples.ids)]
+    times = np.nan_to_num(examples.times, nan=latest).tolist()
+    columns = zip(ids, examples.texts, examples.authors, examples.threads, times, strict=True)
+    comments = [
+        Comment(id_, text, author_id=author, thread_id=thread, created_at=time)
+        for id_, text, author, thread, time in columns
+    ]
+    return MemoryLedger(window_days).record(Entries.of(comments, strikes)).counts
 
 
 def _fit(

@@ -72,3 +72,9 @@ def _fill_slots(table: Table) -> None:
         while table.slots[slot] != ABSENT:
             slot = (slot + 1) & mask
         table.slots[slot] = row
+
+
+@entry_point
+def row_of(table: Table, key: np.uint64) -> int:
+    """The number of the key's row, or `ABSENT`."""
+    return int(table.slots[_slot(table, key)])

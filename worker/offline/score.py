@@ -47,7 +47,7 @@ class ChunkScorer:
         """Gives what the ledger must record."""
         comments, self._faults = self._parser.parse(chunk)
         self._scored = self._pipeline.score(comments)
-        return Entries.of(comments, self._scored.strikes)
+        return self._pipeline.entries(self._scored)
 
     def finish(self, histories: Histories) -> Output:
         verdicts = self._pipeline.decide(self._scored, histories)

@@ -33,7 +33,7 @@ def test_show_and_forget(history, redis_ledger, clock):
 
     assert "Is the id spelled" in history("forget", "Ann").err
     forgotten = history("forget", "ann")
-    assert "Kafka's topics are untouched" in forgotten.out and not forgotten.err
+    assert "Kafka's topics still hold" in forgotten.out and not forgotten.err
     record(redis_ledger(), *posts)
     assert json.loads(history("show", "ann", "--json").out)["comments"] == 0
 

@@ -4,16 +4,8 @@ import pytest
 
 from tests.fixtures.ledgers import DAY, NOON, decide, entries, post, record, standing
 from worker.history.ledger import NO_HISTORY
-from worker.history.memory import MemoryLedger
 
 NONE = [NO_HISTORY, NO_HISTORY]
-
-
-@pytest.fixture(params=["memory", "redis"])
-def ledger(request):
-    if request.param == "memory":
-        return MemoryLedger(7)
-    return request.getfixturevalue("redis_ledger")()
 
 
 def test_a_comment_sees_those_before_it_in_its_batch_and_in_earlier_ones(ledger):
@@ -52,9 +44,10 @@ def test_a_redelivery_may_carry_another_time(ledger, days):
     assert standing(ledger, at=NOON + 7 * DAY) == standing(ledger, at=NOON - DAY) == (0, 0)
 
 
-def test_a_repeat_that_a_new_model_flags_changes_nothing(ledger):
-    record(ledger, post(1), post(1, version=2), post(1, strike=True))
-    record(ledger, post(1, version=2, strike=True))
+def test_the_strike_follows_the_model_for_the_same_text(ledger):
+    record(ledger, post(1, text="same"), post(1, text="same", strike=True))
+    assert standing(ledger) == (1, 1)
+    record(ledger, post(1, text="same"))
     assert standing(ledger) == (1, 0)
 
 
@@ -117,12 +110,12 @@ def test_a_decision_removes_or_adds_a_strike_for_author_and_thread(ledger):
 
 @pytest.mark.parametrize("toxic", [False, True])
 def test_a_decision_that_comes_first_waits_for_its_comment(ledger, toxic):
-    decide(ledger, 1, toxic, at=NOON - 3 * DAY)
+    decide(ledger, 1, toxic)
     assert record(ledger, post(2)) == [(0, 0)]
     assert record(ledger, post(1, strike=not toxic), post(3)) == [(1, 0), (2, toxic)]
 
 
-def test_the_latest_decision_stands_in_any_order_and_against_edits(ledger):
+def test_the_latest_decision_stands_in_any_order_until_the_text_changes(ledger):
     record(ledger, post(1, strike=True))
     decide(ledger, 1, False, made=NOON + 0.002)
     decide(ledger, 1, True, made=NOON + 0.001)
@@ -130,6 +123,31 @@ def test_the_latest_decision_stands_in_any_order_and_against_edits(ledger):
     assert standing(ledger) == (1, 0)
     decide(ledger, 1, True, made=NOON + 0.002)
     assert standing(ledger) == (1, 1)
+    decide(ledger, 1, False, made=NOON + 1)
+    record(ledger, post(1, version=3, strike=True, text="ruder"))
+    assert standing(ledger) == (1, 1)
+
+
+def test_a_comment_taken_down_for_its_authors_safety_earns_no_strike(ledger):
+    record(ledger, post(1, strike=True), post(2))
+    for id in (1, 2):
+        decide(ledger, id, True, ground="self_harm")
+    assert standing(ledger) == (2, 0)
+
+
+def test_a_decision_finds_the_author_of_any_allowed_comment_in_the_window(ledger):
+    for start in range(0, 20_000, 5000):
+        record(ledger, *(post(n, f"u{n % 5000}", None) for n in range(start, start + 5000)))
+    for number in (0, 7001, 19_999):
+        decide(ledger, number, True)
+        assert standing(ledger, f"u{number % 5000}") == (4, 1)
+
+
+def test_dates_scattered_over_decades(ledger):
+    days = [number * 7919 % 20_000 for number in range(20_000)]
+    for half in (days[:10_000], days[10_000:]):
+        record(ledger, *(post(day, thread=None, strike=day % 7 == 0, at=day * DAY) for day in half))
+    assert {standing(ledger, at=day * DAY) for day in range(6, 20_000, 501)} == {(7, 1)}
 
 
 def test_hostile_ids_are_only_names(ledger):

@@ -12,6 +12,7 @@ from worker.cli.options import ConfigOption, JsonOption
 from worker.output.terminal import note, printable
 
 if TYPE_CHECKING:
+    from worker.config.kafka import KafkaConfig
     from worker.history.redis.ledger import RedisLedger
 
 app = typer.Typer()
@@ -48,22 +49,46 @@ def show(
 
 @history.command()
 def forget(author: Author, config: ConfigOption = None) -> None:
-    """Erase an author's counts and receipts, for good."""
+    """Erase an author for good: from Redis and, by the decisions topic, from all that reads it."""
     from worker.config import load_config
+    from worker.history.entries import Windows
     from worker.history.redis.ledger import RedisLedger
 
-    with closing(RedisLedger(load_config(config))) as ledger:
-        if not ledger.connect():
+    settings = load_config(config)
+    with closing(RedisLedger(settings)) as ledger:
+        has_history = ledger.connect()
+        if not has_history and not settings.kafka.decisions_topic:
             raise FlaglineError(f"nothing was erased. {_no_history(ledger)}")
         counts = ledger.counts("author", author, time.time())
-        ledger.forget(author)
-    print(
-        f"Forgot {printable(author)} under the prefix {printable(ledger.prefix)}. "
-        "Their comments so far will not count again, even if redelivered.\n"
-        "Kafka's topics are untouched: they still hold the comments, verdicts and dead letters."
-    )
-    if not counts.comments:
+        if has_history:
+            ledger.forget(author, time.time(), Windows.of(settings), search=True)
+            print(
+                f"Forgot {printable(author)} under the prefix {printable(ledger.prefix)}. "
+                "Their comments so far will not count again, even if redelivered."
+            )
+    if topic := settings.kafka.decisions_topic:
+        _publish_forget(settings.kafka, topic, author)
+        print(f"Asked the desk, training and reports to drop them, on the topic {topic}.")
+    print("Kafka's topics still hold their comments, verdicts and dead letters.")
+    if not has_history:
+        note(_no_history(ledger))
+    elif not counts.comments:
         note("No comment of this author was in the window. Is the id spelled as in the comments?")
+
+
+def _publish_forget(kafka: "KafkaConfig", topic: str, author: str) -> None:
+    from worker.stream.kafka.clients import quieten_library
+    from worker.stream.kafka.producing import Producer
+
+    quieten_library("info")
+    record = json.dumps({"author_id": author, "forget": True}).encode()
+    try:
+        with closing(Producer(kafka)) as producer:
+            producer.deliver(topic, [record], [record], seconds=30)
+    except FlaglineError as error:
+        raise FlaglineError(
+            f"the request to forget did not reach the topic {topic}, so run this again: {error}"
+        ) from None
 
 
 def _no_history(ledger: "RedisLedger") -> str:

@@ -1,6 +1,7 @@
 """Settings of a Redis server under which it could lose counts."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from redis.exceptions import ResponseError
@@ -17,30 +18,35 @@ def settings_warnings(ledger: RedisLedger) -> list[str]:
 
 
 def _settings(node: Any) -> dict[str, str]:
-    try:
-        return dict(node.config_get("maxmemory*") | node.config_get("append*"))
-    except ResponseError:  # managed services and narrow ACLs refuse CONFIG
-        return {}
+    """Managed services and narrow ACLs refuse CONFIG. INFO shows all but `appendfsync`."""
+    with suppress(ResponseError):
+        if settings := node.config_get("maxmemory*") | node.config_get("append*"):
+            return dict(settings)
+    with suppress(ResponseError):
+        info = node.info("memory") | node.info("persistence")
+        appendonly = {0: "no", 1: "yes"}.get(info.get("aof_enabled"), "")
+        return {"maxmemory-policy": info.get("maxmemory_policy", ""), "appendonly": appendonly}
+    return {}
 
 
 def _risks(settings: Mapping[str, str]) -> Iterator[str]:
-    if not {"maxmemory-policy", "appendonly"} <= settings.keys():
+    policy, appendonly = settings.get("maxmemory-policy"), settings.get("appendonly")
+    if not (policy and appendonly):
         yield (
             "Redis does not show its settings to this user; make sure that maxmemory-policy is "
             "noeviction and appendonly is yes"
         )
-        return
-    if settings["maxmemory-policy"] != "noeviction":
+    if policy and policy != "noeviction":
         yield (
-            f"maxmemory-policy is {settings['maxmemory-policy']}, so a full Redis would drop "
+            f"maxmemory-policy is {policy}, so a full Redis would drop "
             "counts and receipts in silence; set it to noeviction"
         )
-    if settings["appendonly"] != "yes":
+    if appendonly == "no":
         yield (
             "appendonly is off, so a crash of Redis loses all history since its last snapshot; "
             "set appendonly yes"
         )
-    elif settings.get("appendfsync") != "always":
+    elif settings.get("appendfsync", "always") != "always":
         yield (
             f"appendfsync is {settings.get('appendfsync')}, so a power cut loses the latest "
             "counts; set it to always if none may be lost"

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from itertools import starmap
 from typing import Any
 
+from hiredis import pack_command
 from redis import ConnectionPool, Redis, RedisCluster, Sentinel, exceptions
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode
@@ -19,7 +20,7 @@ from features.errors import FlaglineError
 from worker.config.redis import RedisConfig
 from worker.history.ledger import LedgerUnavailable
 
-Command = Sequence[str | bytes | int]
+Command = tuple[str | bytes | int, ...]
 
 _FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 # Refusals that pass, and that redis-py has no class for or meets inside a script's error.
@@ -35,7 +36,8 @@ class Server:
         self._client: Any = None
         self._connection: Any = None
         self._cluster_nodes: list[tuple[str, int]] = []
-        self._awaited: deque[Future[Any]] = deque()
+        self._awaited: deque[tuple[Future[list[Any]], int]] = deque()
+        """Each call of `send` that is unanswered, with its number of commands."""
 
     @property
     def address(self) -> str:
@@ -64,24 +66,27 @@ class Server:
 
         A cluster is waited for at once, since only its client can follow a redirection.
         """
+        if not commands:
+            return list
         if self._config.cluster:
             replies = self._run_on_cluster(commands)
             return lambda: replies
         with self.client() as client:
             if self._connection is None:
                 self._connection = client.connection_pool.get_connection()
-            for command in commands:
-                self._connection.send_command(*command)
-        futures: list[Future[Any]] = [Future() for _ in commands]
-        self._awaited += futures
-        return lambda: [self._wait(future) for future in futures]
+            # redis-py's own packer looks at each argument in Python, and a batch has thousands.
+            self._connection.send_packed_command([b"".join(map(pack_command, commands))])
+        future: Future[list[Any]] = Future()
+        self._awaited.append((future, len(commands)))
+        return lambda: self._wait(future)
 
     def close(self) -> None:
         self._drop(LedgerUnavailable(f"the connection to Redis at {self.address} was closed"))
 
     def _drop(self, failure: FlaglineError) -> None:
         while self._awaited:
-            self._awaited.popleft().set_exception(failure)
+            future, _ = self._awaited.popleft()
+            future.set_exception(failure)
         client, self._client, self._connection = self._client, None, None
         if client is not None and self._config.cluster:
             # The node in the URL may be the one that failed.
@@ -89,11 +94,12 @@ class Server:
         if client is not None:
             client.close()
 
-    def _wait(self, future: Future[Any]) -> Any:
+    def _wait(self, future: Future[list[Any]]) -> list[Any]:
         while not future.done():
             with self.client() as client:
-                reply = self._connection.read_response()
-                self._awaited.popleft().set_result(reply)
+                oldest, size = self._awaited[0]
+                oldest.set_result([self._connection.read_response() for _ in range(size)])
+                self._awaited.popleft()
                 if not self._awaited:  # the pool replaces a connection that closed while idle
                     client.connection_pool.release(self._connection)
                     self._connection = None

@@ -2,6 +2,7 @@
 
 import pytest
 from redis import Redis
+from structlog.testing import capture_logs
 
 from examples.servers.process import wait_for
 from tests.fixtures.ledgers import NOON, entries, once_up, post, record, standing
@@ -47,13 +48,15 @@ def test_killed_and_restarted(server, ledger):
 def test_a_reply_lost_after_the_script_ran(server, ledger, redis_ledger):
     impatient = redis_ledger(url=server.url, timeout_seconds=1)
     once_up(lambda: record(impatient, BATCH[0]))
+    first = impatient.begin(entries(*BATCH[:50]))
+    second = impatient.begin(entries(*BATCH[50:]))  # which sends the counts of the first
+    wait_for(lambda: standing(ledger).comments == 50, "the script to run")
     server.freeze()
-    waits = [impatient.begin(entries(*part)) for part in (BATCH[:50], BATCH[50:])]
-    for wait in waits:
-        with pytest.raises(LedgerUnavailable, match="Timeout"):
-            wait()
+    with pytest.raises(LedgerUnavailable, match="Timeout"):
+        second()
     server.thaw()
-    wait_for(lambda: standing(ledger).comments >= 50, "the abandoned script to run")
+    assert first().authors[-1].tolist() == [49, 49]
+    wait_for(lambda: standing(ledger).comments == 100, "the abandoned script to run")
     assert recovered(ledger)
 
 
@@ -68,7 +71,11 @@ def test_a_reply_lost_after_the_script_ran(server, ledger, redis_ledger):
 def test_writes_refused(ledger, admin, start_redis, fault, cure, message):
     primary = start_redis("--requirepass", "so-that-nothing-syncs") if "port" in fault else None
     admin.execute_command(*fault.format(port=primary and primary.port).split())
-    for attempt in (lambda: record(ledger, *BATCH), ledger.probe, lambda: ledger.forget("ann")):
+    for attempt in (
+        lambda: record(ledger, *BATCH),
+        ledger.probe,
+        lambda: ledger.forget("ann", NOON),
+    ):
         with pytest.raises(LedgerUnavailable, match=message):
             attempt()
     assert standing(ledger) == (10, 10)
@@ -76,18 +83,18 @@ def test_writes_refused(ledger, admin, start_redis, fault, cure, message):
     assert recovered(ledger)
 
 
-def test_memory_that_runs_out_amid_a_batch_stops_only_the_next(ledger, admin):
+def test_memory_that_runs_out_amid_a_batch_loses_nothing(ledger, admin):
     admin.config_set("maxmemory", admin.info()["used_memory"] + 1_500_000)
     done = 0
     with pytest.raises(LedgerUnavailable, match="maxmemory"):
         while done < 200_000:
-            record(ledger, *(post(n, f"u{n}", "big") for n in range(done, done + 2000)))
+            batch = [post(f"c{n}", f"u{n}", "big") for n in range(done, done + 2000)]
             done += 2000
+            record(ledger, *batch)
     admin.config_set("maxmemory", 0)
-    assert done > 0
+    assert set(record(ledger, *batch)) == {(0, 0)}
     assert ledger.counts("thread", "big", NOON) == (done, 0)
-    assert standing(ledger, f"u{done - 1}") == (1, 0)
-    assert standing(ledger, f"u{done}") == (0, 0)
+    assert {standing(ledger, comment.author_id) for comment in batch} == {(1, 0)}
 
 
 def test_loading(start_redis, redis_ledger):
@@ -128,3 +135,24 @@ def test_settings_that_could_lose_counts(ledger, admin):
     eviction, persistence = settings_warnings(ledger)
     assert "noeviction" in eviction
     assert "appendonly yes" in persistence
+
+
+def test_settings_are_read_from_info_where_config_is_refused(start_redis, redis_ledger):
+    server = start_redis("--rename-command", "CONFIG", "", "--maxmemory-policy", "allkeys-lru")
+    eviction, persistence = settings_warnings(redis_ledger(url=server.url))
+    assert "allkeys-lru" in eviction
+    assert "appendonly yes" in persistence
+
+
+@pytest.mark.parametrize("noticed_by", ["a probe", "a batch"])
+def test_an_emptied_redis_is_noticed_once(ledger, admin, clock, noticed_by):
+    record(ledger, *BATCH)
+    admin.flushall()
+    with capture_logs() as logs:
+        for _ in range(2):
+            clock.now += 60
+            ledger.probe() if noticed_by == "a probe" else record(ledger, BATCH[0])
+    assert ["lost the history" in entry["event"] for entry in logs] == [True]
+    assert recovered(ledger)
+    assert ledger.connect()
+    assert ledger.losses == 1

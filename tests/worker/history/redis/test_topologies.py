@@ -20,7 +20,9 @@ MANUAL = Path(__file__).parents[4] / "docs" / "history.md"
 
 
 def traffic(first, last):
-    return entries(*(post(n, f"u{n % 90}", f"t{n % 7}", strike=n % 3) for n in range(first, last)))
+    return entries(
+        *(post(f"c{n}", f"u{n % 90}", f"t{n % 7}", strike=n % 3) for n in range(first, last))
+    )
 
 
 def works(ledger):
@@ -28,7 +30,7 @@ def works(ledger):
     assert record(ledger, post(1, strike=True), post(2)) == [(0, 0), (1, 1)]
     decide(ledger, 1, False)
     assert standing(ledger) == (2, 0)
-    ledger.forget("ann")
+    ledger.forget("ann", NOON, search=True)
     return standing(ledger) == (0, 0)
 
 
@@ -85,7 +87,7 @@ def test_a_user_with_the_documented_acl(start_redis, redis_ledger):
     wrong = redis_ledger(**login | {"password": "wr0ng w0rd"})
     assert "redis.password" in refusal(wrong, passes=False)
     assert "ACL" in refusal(redis_ledger(**login | {"prefix": "theirs"}), passes=False)
-    for command in ("get", "set", "setrange", "append"):
+    for command in ("get", "set", "append"):
         admin.execute_command("ACL", "SETUSER", *documented_acl(), f"-{command}")
         assert "ACL" in refusal(redis_ledger(**login), passes=False)
 

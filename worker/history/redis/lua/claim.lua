@@ -1,6 +1,15 @@
--- Stores a format unless one is there, and renews its expiry. This uses every command that the
--- other scripts do, so an ACL that lacks one stops the worker here and not halfway through a batch.
+-- Stores a value under each key that has none or, if told to replace, under every key. The values
+-- have one size, and come and go as one string. Returns those that stand.
 
-redis.call('SET', KEYS[1], redis.call('GET', KEYS[1]) or ARGV[1], 'EX', ARGV[2])
-redis.call('APPEND', KEYS[1], '')
-return redis.call('SETRANGE', KEYS[1], 0, '')
+local values, ttl, replace = ARGV[1], ARGV[2], ARGV[3] == '1'
+local call, sub, size, standing = redis.call, string.sub, #values / #KEYS, {}
+for number = 1, #KEYS do
+  local value = sub(values, (number - 1) * size + 1, number * size)
+  if replace then
+    call('SET', KEYS[number], value, 'EX', ttl)
+  else
+    value = call('SET', KEYS[number], value, 'NX', 'GET', 'EX', ttl) or value
+  end
+  standing[number] = value
+end
+return table.concat(standing)

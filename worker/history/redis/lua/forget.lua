@@ -1,17 +1,25 @@
--- Forgets a subject as of the one entry's time. Of each receipt only the id's digest stays, so
--- that a redelivery is known for what it is even if it carries a new time.
+-- Forgets an author as of the one entry's time, and returns the ids of their comments. Of each
+-- receipt only the id stays, so that a redelivery is known for what it is even with a new time.
 
-for_each_entry(function(_, _, _, _, time)
-  buckets, comments, is_changed = '', 0, true
-  forgotten_at = math.max(forgotten_at, math.floor(time))
-  open_bucket(today)
-  for number = 0, page_count - 1 do
-    local page, its_key = get_page(number)
-    local blanks = {}
-    for at = 1, #page, RECEIPT_SIZE do
-      blanks[#blanks + 1] = make_receipt(sub(page, at, at + 5), 0, 0, FORGOTTEN, 0, 0)
-    end
-    set_page(its_key, table.concat(blanks))
+local ids = {}
+
+local function apply()
+  local time = math.floor(unpack('<d', entries))
+  local is_news = time > forgotten_at
+  if is_news then
+    buckets, newer, comments, forgotten_at = '', nil, 0, time
+    open_bucket(today)
   end
-end)
-return ''
+  for number = 0, page_count - 1 do
+    local page, blanks = get_page(number), {}
+    for at = 1, #page, RECEIPT_SIZE do
+      local id, _, _, _, state = unpack(RECEIPT, page, at)
+      if is_news or state == FORGOTTEN then ids[#ids + 1] = id end
+      blanks[#blanks + 1] = pack(RECEIPT, id, receipt_expiry, 0, 0, FORGOTTEN, 0, 0)
+    end
+    if is_news then set_page(number, concat(blanks)) end
+  end
+end
+
+local notes = for_each_entry(apply)
+return {notes, ids}
