@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +61,9 @@ class Examples:
     def join(cls, parts: Sequence[Self]) -> Self:
         names = tuple(dict.fromkeys(name for part in parts for name in part.names))
         parts = [replace(part, labels=part.labels_for(names), names=names) for part in parts]
-        columns = {name: np.concatenate([vars(part)[name] for part in parts]) for name in _COLUMNS}
+        columns: dict[str, Any] = {
+            name: np.concatenate([vars(part)[name] for part in parts]) for name in _COLUMNS
+        }
         return replace(parts[0], **columns)
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.examples import Examples
+from models.labels import Threshold
 from models.linear.model import Model
 from models.metrics.confusion import Bools
 from models.metrics.folds import classes
@@ -22,8 +23,7 @@ from worker.messages.verdicts import HIDE
 from worker.offline.evaluate.display import FIGURE_NAMES
 from worker.offline.evaluate.runs import BATCH
 from worker.output.tables import Table, level, percent, with_interval
-from worker.pipeline import Pipeline
-from worker.rules.thresholds import level_table, score_actions
+from worker.rules.thresholds import levels, resolve_thresholds, score_actions
 
 _SHOWN = ("auc", "average_precision", "precision", "recall", "f1", "kappa")
 
@@ -84,12 +84,12 @@ def review_training(
     config: Config, before: Model, training: Training, examples: Examples
 ) -> Adaptation:
     """Add history as evidence, and compare with `before`, on the training's held-out scores."""
-    after, held_out = Pipeline(config, training.model), training.held_out
+    after, held_out = training.model, training.held_out
     rows = ~np.isnan(held_out["toxic"])
     scores = replace(held_out, values=held_out.values.copy())
     if not rows.all():
-        scores.values[~rows] = _scores(after, examples.take(~rows)).values
-    flagged = _actions(after, scores, examples) > 0
+        scores.values[~rows] = _scores(config, after, examples.take(~rows)).values
+    flagged = _actions(config, after, scores, examples) > 0
     history = fit_evidence(examples, held_out["toxic"], flagged, config.history.window_days)
     notes = [*training.notes, *filter(None, [history.note])]
     if any(p.thresholds != ThresholdsConfig() for p in (config, *config.communities.values())):
@@ -98,22 +98,20 @@ def review_training(
     comparison = None
     rows &= ~np.isnan(examples.label("toxic"))
     if rows.any():
-        held, old = examples.take(rows), Pipeline(config, before)
-        old_scores, new_scores = _scores(old, held), replace(scores, values=scores.values[rows])
-        truth = classes(held.label("toxic")) == 1
+        held = examples.take(rows)
+        old, new = _scores(config, before, held), replace(scores, values=scores.values[rows])
         comparison = Comparison(
-            _side(old, old_scores, held, truth),
-            _side(after, new_scores, held, truth),
-            auc_gain(truth, old_scores["toxic"], new_scores["toxic"]),
+            _side(config, before, old, held),
+            _side(config, after, new, held),
+            auc_gain(_truth(held), old["toxic"], new["toxic"]),
         )
     return Adaptation(training.model.with_evidence(history.evidence), comparison, notes)
 
 
-def _scores(pipeline: Pipeline, examples: Examples) -> Scores:
-    model = pipeline.model
+def _scores(config: Config, model: Model, examples: Examples) -> Scores:
     values = np.empty((len(examples), len(model.labels)))
     for markup in set(examples.markups):
-        assess = Assessor(model, markup or pipeline.config.input.markup).assess
+        assess = Assessor(model, markup or config.input.markup).assess
         rows = np.flatnonzero(examples.markups == markup)
         for batch in np.split(rows, range(BATCH, len(rows), BATCH)):
             texts, communities = examples.texts[batch], examples.communities[batch]
@@ -121,19 +119,36 @@ def _scores(pipeline: Pipeline, examples: Examples) -> Scores:
     return Scores(model.labels, values, [model.id] * len(examples))
 
 
-def _actions(pipeline: Pipeline, scores: Scores, examples: Examples) -> NDArray[np.int8]:
+def _thresholds(config: Config, model: Model, community: str | None) -> dict[str, Threshold]:
+    """The config may name scores that only the other model, or a community's own, gives."""
+    own = config.communities.get(community or "")
+    layers = [config.thresholds, own.thresholds] if own else [config.thresholds]
+    return resolve_thresholds(model.thresholds, layers)
+
+
+def _actions(config: Config, model: Model, scores: Scores, examples: Examples) -> NDArray[np.int8]:
     """The strictest that any score earns."""
-    scopes = pipeline.policy.scope_numbers(examples.communities.tolist())
-    review_at, hide_at = level_table(pipeline.policy.scopes, scores.names)[:, scopes]
-    return np.asarray(score_actions(scores.values, scores.values, review_at, hide_at).max(axis=1))
+    limits = {
+        community: [levels(_thresholds(config, model, community)[name]) for name in scores.names]
+        for community in (None, *config.communities)
+    }
+    numbers = {community: number for number, community in enumerate(limits)}
+    rows = [numbers.get(community, 0) for community in examples.communities]
+    review_at, hide_at = np.array(list(limits.values()))[rows].transpose(2, 0, 1)
+    actions = score_actions(scores.values, scores.values, review_at, hide_at, scores.names)
+    return np.asarray(actions.max(axis=1))
 
 
-def _side(pipeline: Pipeline, scores: Scores, examples: Examples, truth: Bools) -> Side:
-    actions = _actions(pipeline, scores, examples)
+def _side(config: Config, model: Model, scores: Scores, examples: Examples) -> Side:
+    actions, truth = _actions(config, model, scores, examples), _truth(examples)
     return Side(
-        threshold=pipeline.policy.thresholds()["toxic"].review,
+        threshold=_thresholds(config, model, None)["toxic"].review,
         flag_rate=float(np.average(actions > 0, weights=examples.weights)),
         hide_rate=float(np.average(actions == HIDE, weights=examples.weights)),
         harmless_hidden=int(np.count_nonzero((actions == HIDE) & ~truth)),
         quality=score_quality(truth, scores["toxic"], actions > 0),
     )
+
+
+def _truth(examples: Examples) -> Bools:
+    return np.asarray(classes(examples.label("toxic")) == 1)

@@ -88,7 +88,8 @@ def test_a_score_of_the_users_own(cli, output, tmp_path):
         for n, row in enumerate(forum_rows(300))
     ]
     path = write_rows(tmp_path / "rows.jsonl", rows)
-    assert cli("train", path, "--output", output, "--score", "spoiler").code == 0
+    (config := tmp_path / "c.toml").write_text("thresholds.spoiler.review = 0.7")
+    assert cli("train", path, "-o", output, "--score", "spoiler", "--config", config).code == 0
     model, text = load_model(output), "Fine film. The butler did it."
     assert model.labels == (*load_model().labels, "spoiler")
     spoilt, fine = model.score([text, "Fine film."])["spoiler"]

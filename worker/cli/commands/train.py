@@ -75,7 +75,7 @@ def train(
         training = fit(examples, **start._asdict(), markup=settings.input.markup, progress=update)
         if not force:
             remedy = "Nothing was written. To keep this model anyway, add --force."
-            check_harmless(training.model, "the new model", remedy, training.model.communities)
+            check_harmless(training.model, "the new model", remedy)
         update("Comparing", None)
         before = (
             start.prior
