@@ -25,7 +25,8 @@ from examples.servers.worker import environment, write_config
 from worker.http.perspective.checks import ATTRIBUTES, MAX_TEXT_BYTES
 
 CONNECTIONS = 32
-_SECONDS = 8
+_SECONDS = 4
+_LATENCY_RUNS, _LATENCY_SECONDS = 20, 2
 _KEY = "benchmark"
 _ANALYZE = "/v1alpha1/comments:analyze"
 
@@ -48,6 +49,7 @@ import socket, sys
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
+from worker.config.serve import ServeConfig
 from worker.http.server import create_server
 
 async def empty(request):
@@ -55,7 +57,7 @@ async def empty(request):
     return Response(b"{}", media_type="application/json")
 
 app = Starlette(routes=[Route(sys.argv[1], empty, methods=["POST"])])
-create_server(app).run([socket.create_server((sys.argv[2], int(sys.argv[3])))])
+create_server(app, ServeConfig()).run([socket.create_server((sys.argv[2], int(sys.argv[3])))])
 """
 
 
@@ -67,14 +69,30 @@ def serve(bench: Bench) -> Iterator[Row]:
     config = write_config(bench.folder / "serve.toml", {"serve": {"api_keys": [_KEY]}})
     with _pinned(["-m", "worker", "serve", "--config", str(config), "--port"], bench) as server:
         ours = _saturate(server, requests)
-        median, p99 = np.percentile(_latencies(server, requests[::-1], ours / 2), [50, 99]) * 1000
+        median, p99 = _worst_run(server, requests[::-1], ours / 2)
     with _pinned(["-c", _EMPTY_SERVER, _ANALYZE, HOST], bench) as server:
         empty = _saturate(server, requests)
-        empty_p99 = np.percentile(_latencies(server, requests, ours / 2), 99) * 1000
+        _, empty_p99 = _worst_run(server, requests, ours / 2)
     ratio = f"{ours / empty:.2f}× {empty:,.0f}/s"
     yield Row("`serve`: an empty handler", "3,000/s", f"{ours:,.0f}/s", ours >= 3000, ratio)
-    row = at_most("`serve` at half that load, p99", 10, p99, "ms", f" (median {median:.1f})")
+    row = at_most(
+        "`serve` at half that load, the worst p99 of twenty runs",
+        10,
+        p99,
+        "ms",
+        f" (median {median:.1f})",
+    )
     yield row._replace(peer=f"{empty_p99:.3g} ms")
+
+
+def _worst_run(server: Server, requests: list[bytes], rate: float) -> tuple[float, float]:
+    """Its median and its 99th percentile, in milliseconds."""
+    runs = [
+        np.percentile(_latencies(server, requests[run::_LATENCY_RUNS], rate), [50, 99]) * 1000
+        for run in range(_LATENCY_RUNS)
+    ]
+    median, p99 = max(runs, key=lambda run: run[1])
+    return median, p99
 
 
 def _request(content: object) -> bytes:
@@ -115,7 +133,7 @@ def _latencies(server: Server, requests: list[bytes], rate: float) -> list[float
 
     wrk sends only after a reply, so a stall would delay few requests and hide from the p99.
     """
-    gaps = np.random.default_rng(0).exponential(1 / rate, int(rate * _SECONDS))
+    gaps = np.random.default_rng(0).exponential(1 / rate, int(rate * _LATENCY_SECONDS))
     latencies: list[float] = []
     bodies = cycle(requests)
     with ExitStack() as stack:

@@ -5,6 +5,7 @@ import gc
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
@@ -51,17 +52,31 @@ class Reloader:
         """The pipeline for the next batch. It blocks only to load a change, and never raises."""
         if (now := self._clock()) >= self._next_check:
             self._next_check = now + CHECK_EVERY_SECONDS
-            if any(_stamp(path) != stamp for path, stamp in self._stamps.items()):
-                self._reload()
-                _release_memory()
+            if self.has_changed():
+                self.reload()
+                release_memory()
         return self._pipeline
+
+    def has_changed(self) -> bool:
+        return any(_stamp(path) != stamp for path, stamp in self._stamps.items())
+
+    def load_new_models(self) -> None:
+        """The slow part of the next reload. Another thread may use the pipeline meanwhile."""
+        with suppress(FlaglineError):  # the reload says what is wrong
+            config = load_config(self._config_path)
+            own = [each.model.path for each in config.communities.values() if each.model.path]
+            for path in (self._model_path or config.model.path, *own):
+                if (source := (path, path and _stamp(path))) not in self._models:
+                    self._models[source] = model = load_scorer(path)
+                    model.score(["Hello."])
 
     def warm_up(self) -> None:
         """Call before the first batch. Raises `FlaglineError` for a model that a reload refuses."""
         _warm_up(self._pipeline, self._model_path)
 
-    def _reload(self) -> None:
-        running = self._pipeline.config
+    def reload(self) -> Pipeline:
+        """Never raises. Gives the last pipeline that loaded."""
+        running, models = self._pipeline.config, self._models
         self._stamps = {}
         try:
             config = self._read_config()
@@ -76,12 +91,15 @@ class Reloader:
             log.error(
                 "reload failed; keeping the last good setup", error=error, exc_info=not expected
             )
-            return
+            in_use = {id(scope.model) for scope in self._pipeline.policy.scopes}
+            self._models = {key: each for key, each in models.items() if id(each) in in_use}
+            return self._pipeline
         self._pipeline = pipeline
         self.reloads += 1
         log.info("reloaded", model=pipeline.model.id, policy=pipeline.policy.id)
         if keys := _changed_keys(pipeline.config, config):
             log.warning("these changes need a restart", keys=keys)
+        return pipeline
 
     def _is_config_emptied(self, config: Config) -> bool:
         """An editor empties a file before it writes it. That must not bring the defaults back."""
@@ -121,7 +139,7 @@ def _warm_up(pipeline: Pipeline, model_path: Path | None) -> None:
             check_harmless(scope.model, f"the model {path}", remedy, communities)
 
 
-def _release_memory() -> None:
+def release_memory() -> None:
     """glibc keeps the freed pages of an old model, and the next one seldom fits into them."""
     gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):

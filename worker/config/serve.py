@@ -7,6 +7,8 @@ from pydantic import AfterValidator, Field, SecretStr
 
 from worker.config.base import Section
 
+_SHIPPED_LANGUAGES = tuple("en ar de es fr hi id it ko nl pl pt ru tr".split())
+
 
 def _check_key(key: SecretStr) -> SecretStr:
     if not re.fullmatch(r"[!-~]+", key.get_secret_value()):
@@ -29,6 +31,6 @@ class ServeConfig(Section):
     port: int = Field(default=8080, ge=0, le=65535)
     api_keys: tuple[Annotated[SecretStr, AfterValidator(_check_key)], ...] = ()
     cors_origins: tuple[Annotated[str, AfterValidator(_check_origin)], ...] = ()
-    languages: tuple[str, ...] = Field(default=("en",), min_length=1)
+    languages: tuple[str, ...] = Field(default=_SHIPPED_LANGUAGES, min_length=1)
     max_body_bytes: int = Field(default=4 * 2**20, ge=1)
     max_batch: int = Field(default=1000, ge=1)

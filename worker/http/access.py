@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ipaddress import ip_address
 from urllib.parse import unquote_to_bytes
 
@@ -13,6 +13,7 @@ from worker.config.serve import ServeConfig
 from worker.http.replies import RefusalError
 
 KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
+_START_BYTES = 4096
 _KEY_IN_QUERY = re.compile(rb"(?:^|&)key=([^&]+)")
 
 
@@ -57,14 +58,22 @@ class Gate:
         return origin == f"http://{own.netloc}" and is_loopback(own.hostname or "")
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """The whole body. Raises `RefusalError` as soon as it is known to be over the limit."""
+async def read_body(
+    request: Request, limit: int, check_start: Callable[[bytes], None] | None = None
+) -> bytes:
+    """The whole body. Raises `RefusalError` as soon as it is known to be over the limit.
+
+    `check_start` sees the first few kilobytes before any more is read.
+    """
     body = bytearray()
     declared = int(request.headers.get("content-length", 0))
     if declared <= limit:
         try:
-            async for chunk in request.stream():
+            async for chunk in request.stream():  # the last one is empty
                 body += chunk
+                if check_start and (len(body) >= _START_BYTES or not chunk):
+                    check_start(bytes(body[:_START_BYTES]))
+                    check_start = None
                 if len(body) > limit:
                     break
             else:

@@ -1,5 +1,6 @@
 """The endpoints that take comments: admit the caller, read the body, call one method, count."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
@@ -10,12 +11,11 @@ from starlette.routing import Route
 
 from worker.http import score
 from worker.http.access import Gate, read_body
-from worker.http.decisions import DecisionsTopic
-from worker.http.judge import Judge
+from worker.http.batcher import Batcher
 from worker.http.perspective import batch
 from worker.http.perspective.analyze import analyze
 from worker.http.perspective.discovery import BATCH_PATH, method_path
-from worker.http.perspective.suggest import suggest
+from worker.http.perspective.suggest import DecisionsTopic, suggest
 from worker.http.replies import RefusalError, json_reply
 from worker.monitoring.metrics import Metrics
 
@@ -23,16 +23,15 @@ _SECONDS_BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 0.8, 2.
 
 
 class Api:
-    def __init__(self, judge: Judge, decisions: DecisionsTopic, metrics: Metrics) -> None:
-        self._judge = judge
-        self._config = judge.pipeline().config.serve
+    def __init__(self, batcher: Batcher, decisions: DecisionsTopic, metrics: Metrics) -> None:
+        self._batcher = batcher
+        self._config = batcher.pipeline.config.serve
         self._gate = Gate(self._config)
+        self._answering_a_batch = asyncio.Lock()
         self._methods: dict[str, Callable[[bytes], Awaitable[object]]] = {
-            method_path("analyze"): lambda body: analyze(body, judge),
-            score.PATH: lambda body: score.score(body, judge),
-            method_path("suggestscore"): lambda body: suggest(
-                body, judge.pipeline().config, decisions
-            ),
+            method_path("analyze"): lambda body: analyze(body, batcher),
+            score.PATH: lambda body: score.score(body, batcher),
+            method_path("suggestscore"): lambda body: suggest(body, batcher, decisions),
         }
         self._requests = Counter(
             "flagline_http_requests",
@@ -50,7 +49,8 @@ class Api:
 
     def routes(self) -> list[Route]:
         answers = dict.fromkeys(self._methods, self._answer_one) | {BATCH_PATH: self._answer_batch}
-        return [self._route(path, answer) for path, answer in answers.items()]
+        posts = [self._route(path, answer) for path, answer in answers.items()]
+        return [*posts, Route(score.POLICY_PATH, self._answer_policy)]
 
     def _route(self, path: str, answer: Callable[[str, Request], Awaitable[Response]]) -> Route:
         seconds = self._seconds.labels(path)
@@ -78,9 +78,19 @@ class Api:
         return json_reply(await self._methods[path](body))
 
     async def _answer_batch(self, _: str, request: Request) -> Response:
-        body = await read_body(request, self._config.max_body_bytes)
-        content_type = request.headers.get("content-type", "")
-        parts = batch.split_parts(content_type, body, self._config.max_batch + 1)
-        self._gate.admit(request, parts[0].query)
-        score.check_batch_size(len(parts), self._config.max_batch)
-        return await batch.answer(parts, self._judge)
+        def admit(start: bytes) -> None:
+            self._gate.admit(request, batch.first_query(start))
+
+        body = await read_body(request, self._config.max_body_bytes, admit)
+        async with self._answering_a_batch:  # each builds a reply that may be large
+            content_type = request.headers.get("content-type", "")
+            parts = batch.split_parts(content_type, body, self._config.max_batch + 1)
+            score.check_batch_size(len(parts), self._config.max_batch)
+            return await batch.answer(parts, self._batcher)
+
+    async def _answer_policy(self, request: Request) -> Response:
+        try:
+            self._gate.admit(request)
+        except RefusalError as refusal:
+            return refusal.reply()
+        return json_reply(score.policy(self._batcher, request.query_params.get("community")))

@@ -1,5 +1,6 @@
 """The ASGI application: the API, and the open endpoints around it."""
 
+import asyncio
 import base64
 import hashlib
 import re
@@ -18,35 +19,38 @@ from starlette.routing import Route
 from worker.http import openapi, score
 from worker.http.access import KEY_HEADERS
 from worker.http.api import Api
-from worker.http.decisions import DecisionsTopic
-from worker.http.judge import Judge
+from worker.http.batcher import Batcher
 from worker.http.perspective import discovery
+from worker.http.perspective.suggest import DecisionsTopic
 from worker.http.replies import RefusalError, json_reply
 from worker.monitoring.health import LIVE_PATH, METRICS_PATH, READY_PATH
 from worker.monitoring.metrics import CONTENT_TYPE, Metrics
 from worker.reload import Reloader
+from worker.web import stylesheet
 
 
 def create_app(reloader: Reloader) -> Starlette:
     config = reloader.current().config
     metrics = Metrics(reloader)
-    judge = Judge(reloader, metrics)
+    batcher = Batcher(reloader, metrics)
     decisions = DecisionsTopic(config.kafka)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        reloading = asyncio.create_task(batcher.keep_current())
         yield
+        reloading.cancel()
         decisions.close()
 
     app = Starlette(
         routes=[
-            *Api(judge, decisions, metrics).routes(),
+            *Api(batcher, decisions, metrics).routes(),
             Route("/", _page),
             Route(openapi.PATH, _openapi),
             Route(discovery.PATH, _discovery),
             Route(LIVE_PATH, _health),
             Route(READY_PATH, _health),
-            Route(METRICS_PATH, partial(_metrics, judge, metrics)),
+            Route(METRICS_PATH, partial(_metrics, metrics)),
         ],
         exception_handlers={HTTPException: _wrong_address},
         lifespan=lifespan,
@@ -65,6 +69,7 @@ def create_app(reloader: Reloader) -> Starlette:
 async def _page(_: Request) -> Response:
     """The page, under a policy that lets only its own style and script run."""
     page = (files("worker.http") / "page.html").read_text("utf-8")
+    page = page.replace("<style>", f"<style>{stylesheet()}")
     policy = ["default-src 'none'", "connect-src 'self'", "img-src data:", "frame-ancestors 'none'"]
     for tag, code in re.findall(r"<(style|script)>(.*?)</\1>", page, re.DOTALL):
         digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
@@ -104,8 +109,7 @@ async def _health(_: Request) -> Response:
     return json_reply({"status": "ok", "outages": {}})
 
 
-async def _metrics(judge: Judge, metrics: Metrics, _: Request) -> Response:
-    judge.pipeline()  # an idle server still reports a reload, or its failure
+async def _metrics(metrics: Metrics, _: Request) -> Response:
     return Response(metrics.render(), media_type=CONTENT_TYPE)
 
 

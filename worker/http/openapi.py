@@ -21,15 +21,17 @@ _KEY_SCHEMES = {
     "header": {"type": "apiKey", "in": "header", "name": "X-Api-Key"},
     "bearer": {"type": "http", "scheme": "bearer"},
 }
+_SECURITY: list[dict[str, list[str]]] = [*({scheme: []} for scheme in _KEY_SCHEMES), {}]
 _REFUSALS = {
     "400": "The request is not valid.",
     "401": "The API key is missing or wrong.",
     "403": "The calling page's origin is not allowed.",
     "413": "The body or the batch is over its limit.",
+    "503": "The server is overloaded, or Kafka did not take a suggestion.",
 }
 _ID = {"type": ["string", "integer", "null"], "maxLength": MAX_ID_CHARS}
 _COMMENT = {
-    "description": "A comment, as on the comments topic. Unknown fields are ignored.",
+    "description": "A comment, as on the comments topic. Rules may test its other fields.",
     "type": "object",
     "required": ["text"],
     "properties": {
@@ -51,7 +53,12 @@ _EXAMPLES = {
 
 @cache
 def document() -> dict[str, Any]:
-    structs = [Verdict, ErrorBody, *(message for pair in METHODS.values() for message in pair)]
+    structs = [
+        Verdict,
+        score.Policy,
+        ErrorBody,
+        *(message for pair in METHODS.values() for message in pair),
+    ]
     _, schemas = msgspec.json.schema_components(structs, ref_template=_REF)
     own = _post(
         "score",
@@ -68,6 +75,7 @@ def document() -> dict[str, Any]:
         },
         "paths": {
             score.PATH: own,
+            score.POLICY_PATH: _policy(),
             **{method_path(name): _perspective(name) for name in METHODS},
             LIVE_PATH: _get("live", "The service is alive.", "application/json"),
             READY_PATH: _get("ready", "The service can score.", "application/json"),
@@ -77,13 +85,22 @@ def document() -> dict[str, Any]:
     }
 
 
+def _policy() -> dict[str, Any]:
+    refusals = {code: _json(_REFUSALS[code], _ref("ErrorBody")) for code in ("401", "403")}
+    operation = {
+        "operationId": "policy",
+        "summary": "The thresholds in force for a community.",
+        "security": _SECURITY,
+        "parameters": [{"name": "community", "in": "query", "schema": {"type": "string"}}],
+        "responses": {"200": _json("Success.", _ref("Policy")), **refusals},
+    }
+    return {"get": operation}
+
+
 def _perspective(name: str) -> dict[str, Any]:
     request, response = METHODS[name]
     body = {"schema": _ref(request.__name__), "example": _EXAMPLES[name]}
-    path = _post(name, f"Perspective's comments:{name}.", body, _ref(response.__name__))
-    if name == "suggestscore":
-        path["post"]["responses"]["503"] = _json("Kafka did not take it.", _ref("ErrorBody"))
-    return path
+    return _post(name, f"Perspective's comments:{name}.", body, _ref(response.__name__))
 
 
 def _post(name: str, summary: str, body: dict[str, Any], reply: dict[str, Any]) -> dict[str, Any]:
@@ -91,7 +108,7 @@ def _post(name: str, summary: str, body: dict[str, Any], reply: dict[str, Any]) 
     operation = {
         "operationId": name,
         "summary": summary,
-        "security": [*({scheme: []} for scheme in _KEY_SCHEMES), {}],
+        "security": _SECURITY,
         "requestBody": {"required": True, "content": {"application/json": body}},
         "responses": {"200": _json("Success.", reply), **refusals},
     }

@@ -9,6 +9,7 @@ _STATUS_NAMES = {
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
     404: "NOT_FOUND",
+    408: "DEADLINE_EXCEEDED",
     503: "UNAVAILABLE",
 }
 _MAX_MESSAGE_LENGTH = 500  # a message may quote a name from the request, of any length

@@ -1,4 +1,4 @@
-"""Our own endpoint: one comment to its verdict, or an array of them to an array."""
+"""Our own endpoints: a comment or an array of them to verdicts, and the policy in force."""
 
 import json
 import time
@@ -7,35 +7,44 @@ from typing import cast
 
 import msgspec
 
-from worker.config import Config
-from worker.http.judge import Judge
+from worker.http.batcher import Batcher
 from worker.http.replies import RefusalError
 from worker.inputs import Comment, Parser, Rejection
 from worker.inputs.events import RejectedError
 from worker.inputs.formats.json import decode_leniently
+from worker.messages.review import Levels
 from worker.messages.verdicts import Verdict
 
 PATH = "/v1/score"
+POLICY_PATH = "/v1/policy"
 
-_PARSERS: list[tuple[Config, Parser]] = []
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 
 
-async def score(body: bytes, judge: Judge) -> Verdict | list[Verdict]:
+async def score(body: bytes, batcher: Batcher) -> Verdict | list[Verdict]:
     """Raises `RefusalError`; one bad comment refuses its whole array."""
-    config = judge.pipeline().config
-    max_batch, parser = config.serve.max_batch, _parser(config)
+    max_batch, parser = batcher.pipeline.config.serve.max_batch, batcher.parser
     body = body.removeprefix(b"\xef\xbb\xbf").lstrip()
     if body.startswith(b"["):
-        return await judge.verdicts(_parse(parser, _split(body, max_batch), "Comment {}"))
-    return (await judge.verdicts(_parse(parser, [body], "The comment")))[0]
+        return await batcher.verdicts(_parse(parser, _split(body, max_batch), "Comment {}"))
+    return (await batcher.verdicts(_parse(parser, [body], "The comment")))[0]
 
 
-def _parser(config: Config) -> Parser:
-    """`[input.fields]` describes the platform's topics. Requests use our names, as OpenAPI says."""
-    if not _PARSERS or _PARSERS[0][0] is not config:
-        _PARSERS[:] = [(config, Parser.flat(config))]
-    return _PARSERS[0][1]
+class Policy(msgspec.Struct):
+    """What is in force for a community."""
+
+    community: str | None
+    """Null if the config has no table for it, so that the global settings apply."""
+    thresholds: dict[str, Levels]
+    model: str
+    policy: str
+
+
+def policy(batcher: Batcher, community: str | None) -> Policy:
+    rules = batcher.pipeline.policy
+    scope = rules.scope(community)
+    thresholds = {name: Levels(*levels) for name, levels in scope.thresholds.items()}
+    return Policy(scope.name, thresholds, scope.model.id, rules.id)
 
 
 def _split(array: bytes, max_batch: int) -> list[bytes]:

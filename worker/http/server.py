@@ -1,7 +1,6 @@
 """From a config to a listening server, and back to a clean exit."""
 
 import gc
-import re
 import signal
 import socket
 from pathlib import Path
@@ -9,31 +8,16 @@ from pathlib import Path
 import structlog
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from features.errors import FlaglineError
 from worker.config.serve import ServeConfig
 from worker.http.access import is_loopback
 from worker.http.app import create_app
+from worker.http.connections import Clients, Connection
 from worker.monitoring.logs import configure_logging
 from worker.reload import Reloader
 
-_OFFER_OF_HTTP2 = re.compile(rb"\r\nupgrade: *h2c(?=\r\n|$)", re.IGNORECASE)
-
 log = structlog.get_logger()
-
-
-class _Protocol(HttpToolsProtocol):
-    """Ignores an offer of HTTP/2, which Java's client makes by default.
-
-    httptools would drop the body of such a request.
-    """
-
-    def data_received(self, data: bytes) -> None:
-        if b"h2c" in data and (self.cycle is None or self.cycle.response_complete):
-            head, blank_line, body = data.partition(b"\r\n\r\n")
-            data = _OFFER_OF_HTTP2.sub(b"", head) + blank_line + body
-        super().data_received(data)
 
 
 def serve(
@@ -45,8 +29,8 @@ def serve(
     configure_logging(config.log)
     with _listen(config.serve, host, port) as listener:
         address, port = listener.getsockname()[:2]
-        reloader.current().warm_up()
-        server = create_server(create_app(reloader))
+        reloader.warm_up()
+        server = create_server(create_app(reloader), config.serve)
         # uvicorn passes a signal on after stopping, which would make the exit status a failure.
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, server.handle_exit)
@@ -57,11 +41,15 @@ def serve(
     log.info("stopped")
 
 
-def create_server(app: ASGIApp) -> uvicorn.Server:
+def create_server(app: ASGIApp, settings: ServeConfig) -> uvicorn.Server:
     """uvicorn as we run it. It picks uvloop where that is installed."""
+
+    class OurConnection(Connection):
+        clients = Clients(settings.max_body_bytes)
+
     config = uvicorn.Config(
         app,
-        http=_Protocol,
+        http=OurConnection,
         log_config=None,
         access_log=False,  # its lines would hold `?key=`
         proxy_headers=False,

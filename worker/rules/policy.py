@@ -52,8 +52,11 @@ class Policy:
         """Whether history can change an action."""
         self.id = self._content_hash(config)
 
+    def scope(self, community: str | None = None) -> Scope:
+        return self.scopes[self._numbers.get(community, 0)]
+
     def thresholds(self, community: str | None = None) -> Mapping[str, Threshold]:
-        return self.scopes[self._numbers.get(community, 0)].thresholds
+        return self.scope(community).thresholds
 
     def scope_numbers(self, communities: Sequence[str | None]) -> NDArray[np.intp]:
         if len(self.scopes) == 1:

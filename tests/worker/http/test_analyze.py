@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -78,6 +79,26 @@ def test_english_is_accepted_and_echoed(service, languages):
     assert reply["languages"] == languages
 
 
+def test_the_language_is_detected_and_none_is_refused_for_it(service):
+    texts = {
+        "de": "Ich glaube, dass die neue Brücke noch vor dem Sommer fertig wird.",
+        "ja": "新しい橋は夏までに完成すると思います。",
+    }
+    replies = [service.post(ANALYZE, json=analysis(text)).json() for text in texts.values()]
+
+    assert [reply["detectedLanguages"] for reply in replies] == [["de"], ["ja"]]
+    assert [reply["languages"] for reply in replies] == [["de"], ["en"]]
+
+
+def test_a_communitys_model_offers_its_own_scores(start_service):
+    model = Path(__file__).parents[2] / "models" / "format-2.flagline"
+    service = start_service(f"communities.films.model.path = '{model}'")
+    body = analysis(requestedAttributes={"SPOILER": {}, "SPAM": {}}, spanAnnotations=True)
+
+    assert list(attributes(service, body | {"communityId": "films"})) == ["SPOILER", "SPAM"]
+    assert "attribute: SPOILER" in service.post(ANALYZE, json=body).json()["error"]["message"]
+
+
 def test_the_languages_are_the_configs(start_service):
     service = start_service('serve.languages = ["de"]')
 
@@ -90,10 +111,12 @@ def test_the_languages_are_the_configs(start_service):
 
 
 def test_unsupported_attributes_are_dropped_on_request(service):
-    body = analysis(requestedAttributes={"SPAM": {}, "INSULT": {}}, dropUnsupportedAttributes=True)
+    body = analysis(
+        requestedAttributes={"FLIRTATION": {}, "INSULT": {}}, dropUnsupportedAttributes=True
+    )
 
     assert list(attributes(service, body)) == ["INSULT"]
-    assert attributes(service, body | {"languages": ["fr"]}) == {}
+    assert attributes(service, body | {"languages": ["sw"]}) == {}
 
 
 def test_the_community_chooses_its_phrases(start_service):

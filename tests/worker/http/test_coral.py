@@ -54,7 +54,9 @@ def test_half_an_emoji_does_not_get_an_insult_past_coral(service):
     assert toxicity(service, f"{INSULT} \ud83d") > CORAL_THRESHOLD
 
 
-def test_moderators_decisions_reach_the_topic(start_service, broker, monkeypatch):
+def test_decisions_reach_the_topic_with_no_community_as_analyses_have_none(
+    start_service, broker, monkeypatch
+):
     kafka = kafka_section(broker)
     monkeypatch.setenv("FLAGLINE_KAFKA", json.dumps(kafka))
     service = start_service("")
@@ -64,8 +66,7 @@ def test_moderators_decisions_reach_the_topic(start_service, broker, monkeypatch
 
     assert rejected.json() == {"clientToken": "comment:c1"}
     assert approved.json() == {"clientToken": "comment:c2"}
-    community = "Coral:https://news.example/"
     assert [(r.key, json.loads(r.value)) for r in broker.records(kafka["decisions_topic"])] == [
-        (b"c1", {"id": "c1", "text": INSULT, "label": 1, "community": community}),
-        (b"c2", {"id": "c2", "text": FRIENDLY, "label": 0, "community": community}),
+        (b"c1", {"id": "c1", "text": INSULT, "label": 1}),
+        (b"c2", {"id": "c2", "text": FRIENDLY, "label": 0}),
     ]

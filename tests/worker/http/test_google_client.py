@@ -77,8 +77,12 @@ def test_gets_sentence_spans_in_utf16_units(google):
         ({"requestedAttributes": {"TOXICITY": {}}}, "COMMENT_EMPTY", "non-empty"),
         (analysis("é" * 10_241), "COMMENT_TOO_LONG", "20482 bytes"),
         (analysis(requestedAttributes={}), "NO_REQUESTED_ATTRIBUTES", "requested_attributes"),
-        (analysis(languages=["fr", "de"]), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE", "fr, de"),
-        (analysis(requestedAttributes={"SPAM": {}}), "INVALID_REQUEST", "attribute: SPAM"),
+        (analysis(languages=["sw", "fi"]), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE", "sw, fi"),
+        (
+            analysis(requestedAttributes={"FLIRTATION": {}}),
+            "INVALID_REQUEST",
+            "attribute: FLIRTATION",
+        ),
         (analysis(comment="hello"), "INVALID_REQUEST", "$.comment"),
     ],
 )

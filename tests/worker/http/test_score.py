@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from examples.servers.process import wait_for
 from tests.fixtures.service import ANALYZE, FRIENDLY, INSULT, SCORE, analysis
-from worker.http.judge import Judge
+from worker.http.batcher import Batcher
 from worker.inputs.events import MAX_TEXT_CHARS, Comment
 from worker.monitoring.metrics import Metrics
 from worker.reload import Reloader
@@ -154,7 +154,7 @@ def judge_together(judge, *requests):
 @pytest.fixture
 def judge():
     reloader = Reloader(None)
-    return Judge(reloader, Metrics(reloader))
+    return Batcher(reloader, Metrics(reloader))
 
 
 def test_requests_that_share_a_batch_get_what_they_would_alone(judge):
@@ -162,11 +162,24 @@ def test_requests_that_share_a_batch_get_what_they_would_alone(judge):
 
     together = judge_together(judge, *requests)
 
-    assert together == [judge.pipeline().judge(comments, None).build() for comments in requests]
+    assert together == [judge.pipeline.judge(comments, None).build() for comments in requests]
 
 
 def test_a_batch_that_fails_answers_its_requests_and_spoils_no_other(judge):
-    failures = judge_together(judge, [Comment("a", INSULT)], [None])
+    failures = judge_together(judge, [Comment("a", INSULT)], [Comment("b", b"bytes")])
 
-    assert [type(failure) for failure in failures] == [AttributeError] * 2
+    assert [type(failure) for failure in failures] == [TypeError] * 2
     assert judge_together(judge, [Comment("b", FRIENDLY)])[0][0].action == "allow"
+
+
+def test_rules_see_a_requests_fields(start_service):
+    service = start_service(
+        'output.copy = ["url"]\n'
+        '[[rules]]\nname = "staff"\naction = "allow"\nfields = { "user.role" = ["staff"] }'
+    )
+    comments = [{"text": INSULT, "user": {"role": role}, "url": "/a"} for role in ("staff", "new")]
+
+    staff, user = service.post(SCORE, json=comments).json()
+
+    assert staff["action"] == "allow" != user["action"]
+    assert user["fields"] == {"url": "/a"}

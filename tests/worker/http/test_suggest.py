@@ -50,8 +50,8 @@ def test_while_kafka_is_away_decisions_are_refused_and_scoring_goes_on(start_ser
     [
         (suggestion(""), "non-empty"),
         (suggestion(value=2), "<= 1.0"),
-        (suggestion(languages=["fr"]), "languages: en"),
-        (suggestion(attributeScores={"SPAM": {}}), "Unknown attribute: SPAM"),
+        (suggestion(languages=["sw"]), "languages: en"),
+        (suggestion(attributeScores={"FLIRTATION": {}}), "Unknown attribute: FLIRTATION"),
         (suggestion(attributeScores={"INSULT": {"summaryScore": {"value": 0}}}), "TOXICITY"),
         (suggestion(attributeScores={"TOXICITY": {"spanScores": []}}), "summaryScore"),
         (suggestion(clientToken="comment:" + "x" * 600), "512"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
-from worker.http.judge import Judge
+from worker.http.batcher import Batcher
 from worker.http.perspective.analyze import analyze
 from worker.http.perspective.discovery import method_path
 from worker.http.replies import RefusalError, json_reply
@@ -27,8 +27,13 @@ _REQUEST_LINE = re.compile(rb"POST ([!->@-~]+)\??([!-~]*)")
 class Part(NamedTuple):
     id: str
     path: str
-    query: bytes
     body: bytes
+
+
+def first_query(start: bytes) -> bytes:
+    """That of the first request, where Google's clients put the key."""
+    line = _REQUEST_LINE.search(start)
+    return line[2] if line else b""
 
 
 def split_parts(content_type: str, body: bytes, most: int) -> list[Part]:
@@ -45,16 +50,16 @@ def _part(piece: bytes, number: int) -> Part:
         case [mime_head, http_head, body] if line := _REQUEST_LINE.match(http_head):
             found = _CONTENT_ID.search(mime_head)
             unfolded = b" ".join(found[1].split()) if found else b"%d" % number
-            return Part(unfolded.decode(), line[1].decode(), line[2], body)
+            return Part(unfolded.decode(), line[1].decode(), body)
     raise RefusalError(400, f"Part {number} of the batch is not a POST request with a body")
 
 
-async def answer(parts: Sequence[Part], judge: Judge) -> Response:
+async def answer(parts: Sequence[Part], batcher: Batcher) -> Response:
     """One reply for each part, in turn, so that other requests are served in between."""
     boundary = f"batch_{secrets.token_hex(16)}"
     body = bytearray()
     for part in parts:
-        reply = await _reply(part, judge)
+        reply = await _reply(part, batcher)
         lines = [
             f"--{boundary}",
             "Content-Type: application/http",
@@ -71,10 +76,10 @@ async def answer(parts: Sequence[Part], judge: Judge) -> Response:
     return Response(memoryview(body), media_type=f"multipart/mixed; boundary={boundary}")
 
 
-async def _reply(part: Part, judge: Judge) -> Response:
+async def _reply(part: Part, batcher: Batcher) -> Response:
     if part.path != method_path("analyze"):
         return RefusalError(404, "A batch can hold only comments:analyze").reply()
     try:
-        return json_reply(await analyze(part.body, judge))
+        return json_reply(await analyze(part.body, batcher))
     except RefusalError as refusal:
         return refusal.reply()

@@ -7,6 +7,7 @@ from worker.http.perspective.wire import CommentRequest, invalid
 
 MAX_TEXT_BYTES = 20_480
 
+# Any other score is offered under its own name in capitals.
 ATTRIBUTES = {
     "TOXICITY": "toxic",
     "SEVERE_TOXICITY": "severe_toxic",
@@ -15,13 +16,17 @@ ATTRIBUTES = {
     "THREAT": "threat",
     "IDENTITY_ATTACK": "identity_attack",
 }
-_NAME = re.compile(rf"({'|'.join(ATTRIBUTES)})(?:_EXPERIMENTAL)?(?:@[0-9]{{1,9}})?")
+_NAME = re.compile(r"([A-Z][A-Z0-9_]*?)(?:_EXPERIMENTAL)?(?:@[0-9]{1,9})?")
 
 
-def label_of(attribute: str) -> str | None:
-    """Our name for an attribute, which may carry a version or `_EXPERIMENTAL`."""
-    name = _NAME.fullmatch(attribute)
-    return ATTRIBUTES[name[1]] if name else None
+def label_of(attribute: str) -> str:
+    """Our name for an attribute, which may carry a version or `_EXPERIMENTAL`. Empty if none."""
+    name = _NAME.fullmatch(attribute[:200])
+    return ATTRIBUTES.get(name[1], name[1].lower()) if name else ""
+
+
+def attribute_of(label: str) -> str:
+    return next((name for name, ours in ATTRIBUTES.items() if ours == label), label.upper())
 
 
 def check_text(request: CommentRequest, config: Config) -> None:
@@ -36,13 +41,15 @@ def check_text(request: CommentRequest, config: Config) -> None:
         raise invalid('Only PLAIN_TEXT comments are supported, unless input.markup is "html".')
 
 
-def languages_of(request: CommentRequest, config: Config) -> tuple[list[str], bool]:
-    """The request's languages, else the model's; and whether the model has one of them."""
+def asked_languages(request: CommentRequest) -> list[str]:
     asked = [request.languages] if isinstance(request.languages, str) else request.languages
-    if not any(asked):
-        return [config.serve.languages[0]], True
-    supported = {_without_region(language) for language in config.serve.languages}
-    return asked, not supported.isdisjoint(map(_without_region, asked))
+    return asked if any(asked) else []
+
+
+def supports(config: Config, languages: list[str]) -> bool:
+    """Whether the model has one of them, if there are any."""
+    supported = set(map(_without_region, config.serve.languages))
+    return not (languages and supported.isdisjoint(map(_without_region, languages)))
 
 
 def _without_region(language: str) -> str:
