@@ -71,9 +71,9 @@ class Pipeline:
         started = perf_counter()
         scored = self.score(comments)
         scored_at = perf_counter()
-        wait = ledger and ledger.begin(self.entries(scored, position_of))
+        wait = None if ledger is None else ledger.begin(self.entries(scored, position_of))
         timings = {"score": scored_at - started, "history": perf_counter() - scored_at}
-        return Pending(self, scored, ledger, wait, degraded, timings)
+        return Pending(self, scored, ledger, wait, degraded=degraded, timings=timings)
 
     def score(self, comments: Sequence[Comment]) -> Batch:
         """What the comments earn by themselves."""

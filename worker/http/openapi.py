@@ -21,7 +21,7 @@ _KEY_SCHEMES = {
     "header": {"type": "apiKey", "in": "header", "name": "X-Api-Key"},
     "bearer": {"type": "http", "scheme": "bearer"},
 }
-_SECURITY: list[dict[str, list[str]]] = [*({scheme: []} for scheme in _KEY_SCHEMES), {}]
+_SECURITY: list[Any] = [*({scheme: []} for scheme in _KEY_SCHEMES), {}]
 _REFUSALS = {
     "400": "The request is not valid.",
     "401": "The API key is missing or wrong.",

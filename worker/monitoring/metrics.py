@@ -71,7 +71,7 @@ class Metrics:
         """Add a batch of the pipeline in use, with no Python step for an allowed comment."""
         scopes = verdicts.policy.scopes
         actions = _counts(verdicts.batch.scopes, verdicts.actions, len(scopes), len(ACTIONS))
-        for number in actions.any(axis=1).nonzero()[0].tolist():
+        for number in np.flatnonzero(actions.any(axis=1)).tolist():
             self._actions[scopes[number].name or ""] += actions[number]
 
         names, values = verdicts.scores.names, verdicts.scores.values
