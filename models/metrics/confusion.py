@@ -29,9 +29,10 @@ class Confusion(NamedTuple):
     passed: Floats
 
     @classmethod
-    def of(cls, truth: Bools, flagged: Bools) -> Self:
-        cells = (truth & flagged, ~truth & flagged, truth & ~flagged, ~truth & ~flagged)
-        return cls(*(np.asarray(np.count_nonzero(cell), float) for cell in cells))
+    def of(cls, truth: Bools, flagged: Bools, weights: Floats | None = None) -> Self:
+        """A weight is the number of comments that a row stands for."""
+        cells = np.bincount(2 * ~flagged + ~truth, weights, 4)
+        return cls(*(np.asarray(cell, float) for cell in cells))
 
     def at(self, index: int) -> Self:
         return type(self)(*(cell[index] for cell in self))

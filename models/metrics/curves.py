@@ -20,11 +20,11 @@ class Sweep(NamedTuple):
     counts: Confusion
 
     @classmethod
-    def of(cls, truth: Bools, scores: Scores) -> Self:
+    def of(cls, truth: Bools, scores: Scores, weights: Floats | None = None) -> Self:
         from sklearn.metrics import confusion_matrix_at_thresholds
 
         _, false_flags, _, caught, thresholds = confusion_matrix_at_thresholds(
-            truth, scores, pos_label=True
+            truth, scores, pos_label=True, sample_weight=weights
         )
         counts = running_counts(np.diff(caught, prepend=0), np.diff(false_flags, prepend=0))
         return cls(np.r_[np.inf, thresholds], counts)
@@ -40,7 +40,7 @@ class Sweep(NamedTuple):
     def eleven_points(self) -> list[float]:
         """The best precision at a recall of at least 0, 0.1, ..., 1."""
         best_from_here = np.fmax.accumulate(self.counts.precision[::-1])[::-1]
-        needed = np.arange(11) * self.counts.positives[-1] / 10
+        needed = np.minimum(np.arange(11) * self.counts.caught[-1] / 10, self.counts.caught[-1])
         return [float(p) for p in best_from_here[np.searchsorted(self.counts.caught, needed)]]
 
     def best_threshold(self, figure: str) -> float:
@@ -77,11 +77,11 @@ class Reliability(NamedTuple):
     observed: Floats
 
     @classmethod
-    def of(cls, truth: Bools, scores: Scores) -> Self:
+    def of(cls, truth: Bools, scores: Scores, weights: Floats | None = None) -> Self:
+        weights = np.ones(len(truth)) if weights is None else weights
         bins = np.clip(scores * CALIBRATION_BINS, 0, CALIBRATION_BINS - 1).astype(np.intp)
         comments, promised, observed = (
-            np.bincount(bins, weights, CALIBRATION_BINS).astype(float)
-            for weights in (None, scores, truth)
+            np.bincount(bins, weights * value, CALIBRATION_BINS) for value in (1, scores, truth)
         )
         return cls(comments, ratio(promised, comments), ratio(observed, comments))
 

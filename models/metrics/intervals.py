@@ -2,15 +2,17 @@
 
 The Bayesian bootstrap reweights counts instead of redrawing rows, so it costs the same for a
 hundred comments as for a million. Half a comment is added to each count (Jeffreys's prior), which
-keeps an interval open when a small sample happens to hold no mistake.
+keeps an interval open when a small sample happens to hold no mistake. Weighted counts are first
+scaled down to the number of equal rows that would be as certain.
 """
 
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from models.metrics.confusion import FIGURES, Bools, Confusion, Floats
+from models.metrics.confusion import FIGURES, Bools, Confusion, Floats, ratio
 from models.metrics.curves import Scores, Sweep, areas, running_counts
 
 CONFIDENCE = 0.95
@@ -40,29 +42,48 @@ def estimate(value: float | Floats, draws: Floats) -> Estimate:
     return Estimate(float(value), float(min(low, value)), float(max(high, value)))
 
 
-def figure_estimates(counts: Confusion) -> dict[str, Estimate]:
-    """Where the true value of each of `FIGURES` lies."""
-    return _figures(counts, plausible_shares(np.array(counts), np.random.default_rng(0)))
+def figure_estimates(counts: Confusion, squares: Confusion | None = None) -> dict[str, Estimate]:
+    """Where the true value of each of `FIGURES` lies. `squares` sums the squared weights."""
+    sizes, scales = _effective(counts, squares or counts)
+    return _figures(counts, plausible_shares(sizes, np.random.default_rng(0)) * scales)
 
 
-def figure_forecasts(counts: Confusion) -> dict[str, Estimate]:
+def figure_forecasts(counts: Confusion, squares: Confusion | None = None) -> dict[str, Estimate]:
     """Where each of `FIGURES` will lie on as many new comments."""
-    return _figures(counts, next_sample(np.array(counts)))
+    sizes, scales = _effective(counts, squares or counts)
+    return _figures(counts, next_sample(sizes) * scales)
+
+
+def _effective(counts: Confusion, squares: Confusion) -> tuple[Floats, Floats]:
+    """Each cell's effective number of rows, and their weight.
+
+    The prior's half comment weighs as much as the others that were flagged, or allowed.
+    """
+    mass, spread = np.reshape(counts, (2, 2)), np.reshape(squares, (2, 2))
+    typical = np.nan_to_num(ratio(spread.sum(axis=1), mass.sum(axis=1)), nan=1)[:, None]
+    mass, spread = mass + _JEFFREYS * typical, spread + _JEFFREYS * typical**2
+    return np.maximum(mass**2 / spread - _JEFFREYS, 0).ravel(), (spread / mass).ravel()
 
 
 def next_sample(counts: Floats) -> Floats:
     """Draws, a row each, of the same counts in another sample of the same size."""
     random = np.random.default_rng(0)
-    return random.multinomial(int(counts.sum()), plausible_shares(counts, random)).astype(float)
+    return random.multinomial(round(counts.sum()), plausible_shares(counts, random)).astype(float)
 
 
-def area_estimates(sweep: Sweep) -> dict[str, Estimate]:
-    """Where the true value of each of `AREAS` lies. The sweep must hold both classes."""
+def area_estimates(sweep: Sweep, scales: Sequence[float] = (1, 1)) -> dict[str, Estimate]:
+    """Where the true value of each of `AREAS` lies. The sweep must hold both classes.
+
+    `scales` are the typical weights of a toxic and of a clean row.
+    """
     random = np.random.default_rng(0)
     coarse = sweep.thinned(_SWEEP_POINTS).counts
     sizes = [np.diff(coarse.caught), np.diff(coarse.false_flags)]
     anywhere = _JEFFREYS * np.diff(coarse.flagged) / coarse.total[-1]
-    draws = [random.gamma(size + anywhere, size=(_SWEEP_DRAWS, len(size))) for size in sizes]
+    draws = [
+        random.gamma(size / scale + anywhere, scale, (_SWEEP_DRAWS, len(size)))
+        for size, scale in zip(sizes, scales, strict=True)
+    ]
     exact, thinned, drawn = areas(sweep.counts), areas(coarse), areas(running_counts(*draws))
     return {
         name: estimate(value, np.minimum(drawn[name] + value - thinned[name], 1))
@@ -70,26 +91,28 @@ def area_estimates(sweep: Sweep) -> dict[str, Estimate]:
     }
 
 
-def auc_gain(truth: Bools, before: Scores, after: Scores) -> Estimate:
+def auc_gain(
+    truth: Bools, before: Scores, after: Scores, weights: Floats | None = None
+) -> Estimate:
     """The difference in AUC on the same comments, with DeLong's paired interval."""
     if min(truth.sum(), (~truth).sum()) < 2:
         return UNDEFINED
-    gains = [
-        _share_outranked(side, after) - _share_outranked(side, before) for side in (truth, ~truth)
-    ]
-    error = np.sqrt(sum(gain.var(ddof=1) / len(gain) for gain in gains))
-    value, margin = (
-        float(gains[0].mean()),
-        float(NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * error),
-    )
+    weights = np.ones(len(truth)) if weights is None else weights
+    means, variance = [], 0.0
+    for side in (truth, ~truth):
+        gains = _share_outranked(side, after, weights) - _share_outranked(side, before, weights)
+        shares, rows = weights[side] / weights[side].sum(), side.sum()
+        means.append(float(shares @ gains))
+        variance += np.sum((shares * (gains - means[-1])) ** 2) * rows / (rows - 1)
+    value, margin = means[0], NormalDist().inv_cdf((1 + CONFIDENCE) / 2) * float(np.sqrt(variance))
     return Estimate(value, value - margin, value + margin)
 
 
-def _share_outranked(side: Bools, scores: Scores) -> Floats:
-    """For each comment of one class, the share of the other class that scores lower."""
-    from scipy.stats import rankdata
-
-    shares: Floats = (rankdata(scores)[side] - rankdata(scores[side])) / (~side).sum()
+def _share_outranked(side: Bools, scores: Scores, weights: Floats) -> Floats:
+    """For each comment of one class, the share of the other that scores lower. A tie is half."""
+    _, ranks = np.unique(scores, return_inverse=True)
+    others = np.bincount(ranks, weights * ~side)
+    shares: Floats = (np.cumsum(others) - others / 2)[ranks[side]] / others.sum()
     return shares
 
 

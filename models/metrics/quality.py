@@ -1,9 +1,11 @@
 """Every figure for one score on one set of labelled comments."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from models.metrics.confusion import Bools, Confusion
+import numpy as np
+
+from models.metrics.confusion import Bools, Confusion, Floats
 from models.metrics.curves import AREAS, Reliability, Scores, Sweep
 from models.metrics.intervals import UNDEFINED, Estimate, area_estimates, figure_estimates
 
@@ -13,10 +15,19 @@ _CURVE_POINTS = 200
 @dataclass(frozen=True)
 class Quality:
     counts: Confusion
+    """Of the labelled rows, whatever their weights."""
     figures: dict[str, Estimate]
     """Each of `FIGURES`, and for a score each of `AREAS`."""
     details: dict[str, Any]
     """For a score its calibration and, if the labels hold both classes, its curves."""
+
+    def on_flags_only(self) -> Self:
+        """What still holds if hardly any allowed comment has a label: nothing that needs recall."""
+        figures = {
+            n: f if n in ("precision", "auc") else UNDEFINED for n, f in self.figures.items()
+        }
+        details = {name: it for name, it in self.details.items() if name == "calibration"}
+        return replace(self, figures=figures, details=details)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -28,20 +39,28 @@ class Quality:
         }
 
 
-def decision_quality(truth: Bools, flagged: Bools) -> Quality:
+def decision_quality(truth: Bools, flagged: Bools, weights: Floats | None = None) -> Quality:
+    """A weight, above 0, is the number of comments that a row stands for."""
     counts = Confusion.of(truth, flagged)
-    return Quality(counts, figure_estimates(counts), {})
+    if weights is None:
+        return Quality(counts, figure_estimates(counts), {})
+    weighted, squares = (Confusion.of(truth, flagged, each) for each in (weights, weights**2))
+    return Quality(counts, figure_estimates(weighted, squares), {})
 
 
-def score_quality(truth: Bools, scores: Scores, flagged: Bools) -> Quality:
+def score_quality(
+    truth: Bools, scores: Scores, flagged: Bools, weights: Floats | None = None
+) -> Quality:
     """Needs one comment or more. Scores outside 0 to 1, such as margins, get no calibration."""
-    decision = decision_quality(truth, flagged)
+    decision = decision_quality(truth, flagged, weights)
+    weights = np.ones(len(truth)) if weights is None else weights
     ranking, details = dict.fromkeys(AREAS, UNDEFINED), {}
     if truth.any() and not truth.all():
-        sweep = Sweep.of(truth, scores)
-        ranking, details = area_estimates(sweep), _curves(sweep)
+        sweep = Sweep.of(truth, scores, weights)
+        scales = [np.average(weights[side], weights=weights[side]) for side in (truth, ~truth)]
+        ranking, details = area_estimates(sweep, scales), _curves(sweep)
     if scores.min() >= 0 and scores.max() <= 1:
-        details["calibration"] = _calibration(truth, scores)
+        details["calibration"] = _calibration(truth, scores, weights)
     return Quality(decision.counts, ranking | decision.figures, details)
 
 
@@ -58,14 +77,14 @@ def _curves(sweep: Sweep) -> dict[str, Any]:
     }
 
 
-def _calibration(truth: Bools, scores: Scores) -> dict[str, Any]:
+def _calibration(truth: Bools, scores: Scores, weights: Floats) -> dict[str, Any]:
     from sklearn.metrics import brier_score_loss
 
-    bins = Reliability.of(truth, scores)
+    bins = Reliability.of(truth, scores, weights)
     return {
         "error": bins.error,
-        "brier": float(brier_score_loss(truth, scores, pos_label=True)),
-        "comments": [int(count) for count in bins.comments],
+        "brier": float(brier_score_loss(truth, scores, pos_label=True, sample_weight=weights)),
+        "comments": [round(count) for count in bins.comments],
         "promised": _listed(bins.promised),
         "observed": _listed(bins.observed),
     }

@@ -1,8 +1,8 @@
 """Results as tables of text, which the terminal and the report both show, and as JSON."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
 
 import msgspec
 from rich import box, table
@@ -12,6 +12,7 @@ from worker.output.terminal import console, printable, write_results
 _PIPE_WIDTH = 160
 _SHORT = 12
 _MISSING = "-"
+UNKNOWN = "unknown"
 
 
 class TextTable(NamedTuple):
@@ -21,6 +22,11 @@ class TextTable(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+
+    @classmethod
+    def of(cls, title: str, rows: Sequence[Mapping[str, str]], caption: str = "") -> Self:
+        """From rows that all have the same headings."""
+        return cls(title, list(rows[0]) if rows else [], [[*row.values()] for row in rows], caption)
 
 
 Table = TextTable
@@ -34,9 +40,9 @@ def percent(value: float) -> str:
     return _MISSING if math.isnan(value) else f"{value:.1%}"
 
 
-def with_interval(estimate: tuple[float, float, float]) -> str:
-    value, low, high = estimate
-    return _MISSING if math.isnan(value) else f"{value:.3f} ({low:.3f} to {high:.3f})"
+def with_interval(estimate: tuple[float, float, float], digits: int = 3) -> str:
+    value, low, high = (f"{number:,.{digits}f}" for number in estimate)
+    return _MISSING if math.isnan(estimate[0]) else f"{value} ({low} to {high})"
 
 
 def with_margin(estimate: tuple[float, float, float]) -> str:

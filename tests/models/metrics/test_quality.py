@@ -93,3 +93,21 @@ def test_auc_gain_is_paired():
     assert gain.value == pytest.approx(expected)
     assert 0 < gain.low < gain.value < gain.high
     assert auc_gain(truth, scores, scores**2) == (0, 0, 0)
+
+
+def test_a_weight_counts_as_that_many_rows_but_is_less_certain():
+    random = np.random.default_rng(0)
+    truth, weights = random.random(300) < 0.3, random.integers(1, 30, 300)
+    scores, other = (np.round((truth * gap + random.random(300)) / 2, 2) for gap in (0.4, 0.6))
+    rows = np.repeat(np.arange(300), weights)
+    weighted = score_quality(truth, scores, scores > 0.5, weights.astype(float))
+    repeated = score_quality(truth[rows], scores[rows], scores[rows] > 0.5)
+    pairs = [(figure, repeated.figures[name]) for name, figure in weighted.figures.items()]
+    gain = auc_gain(truth, scores, other, weights.astype(float))
+    for ours, theirs in [*pairs, (gain, auc_gain(truth[rows], scores[rows], other[rows]))]:
+        assert ours.value == pytest.approx(theirs.value)
+        assert ours.high - ours.low > 3 * (theirs.high - theirs.low)
+    assert weighted.details["calibration"]["error"] == pytest.approx(
+        repeated.details["calibration"]["error"]
+    )
+    assert weighted.counts.total == 300

@@ -72,7 +72,7 @@ def evaluate(
             outcomes = runs.cross_validate(settings, examples, learner, folds, goal, update)
         else:
             pipeline = Pipeline(settings, load_model(model or settings.model.path))
-            examples = runs.labelled(read_examples(files, reading))
+            examples = runs.labelled(read_examples(files, reading, scores=pipeline.labels))
             outcomes = runs.judge_examples(pipeline, examples, update)
         update("Measuring", None)
         evaluation = summary.evaluate(outcomes)

@@ -56,22 +56,24 @@ def replay(
     names = (config.name if config else "Defaults", against.name if against else "")
     with (
         progress("Connecting") as update,
-        Replay(ours.config, since, until, labels, reading) as topic,
+        Replay(ours, since, until, labels, reading) as topic,
         writing(verdicts) if verdicts else nullcontext() as verdicts_to,
         writing(changes) if changes else nullcontext() as changes_to,
     ):
         results = run_replay(topic, pipelines, update, verdicts_to, changes_to)
-        tables = results.tables(names)
+    comparison = results.comparison(names)
     if report:
         from worker.offline.report import write_report
 
         title = f"Replay of {ours.config.kafka.comments_topic}"
-        write_report(report, results.outcomes, results.evaluation, title, tables)
+        write_report(
+            report, results.outcomes, results.evaluation, title, [*comparison, results.records()]
+        )
 
     if as_json:
         print_json(results.as_json())
     else:
-        print_tables(tables if against else [*tables, *evaluation_tables(results.evaluation)])
+        print_tables([*(comparison or evaluation_tables(results.evaluation)), results.records()])
     if not results.evaluation.overall.comments:
         note("No comment lies in the range. Times are those of Kafka's records, in UTC.")
     for message in [*topic.notes(), *results.evaluation.notes]:

@@ -66,10 +66,10 @@ def train(
     with progress("Reading") as update:
         parts, notes = [read_examples(files, reading, scores=columns)] if files else [], list[str]()
         if decisions:
-            from worker.offline.replay.labels import read_decisions
+            from worker.offline.replay.decisions import read_decisions
 
-            decided, notes = read_decisions(settings, since, until, update)
-            parts.append(decided)
+            joined, notes = read_decisions(settings, since, until, update, columns, files=parts)
+            parts = [joined]
         examples = merge_repeats(Examples.join(parts))
         require_labels(examples, scores or [])
         training = fit(examples, **start._asdict(), markup=settings.input.markup, progress=update)

@@ -89,12 +89,14 @@ def tune(
     reading = options.file_options(text_column, label_column, encoding, date_order, pipeline.config)
     with progress("Reading") as update, ExitStack() as stack:
         if files:
-            examples = read_examples(files, reading, need_label=goal.needs_labels)
+            examples = read_examples(
+                files, reading, need_label=goal.needs_labels, scores=pipeline.labels
+            )
             run = partial(judge_examples, examples=examples, progress=update)
         else:
             from worker.offline.replay.session import Replay
 
-            topic = stack.enter_context(Replay(pipeline.config, since, until, labels, reading))
+            topic = stack.enter_context(Replay(pipeline, since, until, labels, reading))
             run = partial(topic.outcomes, progress=update)
         outcomes = run(pipeline)
         places = outcomes.largest_communities(LISTED_COMMUNITIES) if per_community else [community]

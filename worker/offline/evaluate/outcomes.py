@@ -2,26 +2,70 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from models.labels import LABELS
-from models.metrics.confusion import Bools, Confusion, Floats
+from models.metrics.confusion import Bools, Floats
 from models.metrics.corpus import Corpus, CorpusCounter
 from models.metrics.folds import classes
 from worker.history.evidence import with_history
-from worker.messages.verdicts import ALLOW
-from worker.offline.evaluate.mistakes import Mistakes
+from worker.messages.verdicts import ALLOW, Reason
+from worker.offline.evaluate.excerpts import Kind, WorstComments, shortened
 from worker.pipeline import Pipeline
 from worker.rules.rule import has_letter
-from worker.rules.thresholds import level_table
+from worker.rules.thresholds import level_table, score_actions
 from worker.verdicts import Verdicts
 
 HOUR, DAY = 3600, 86_400
+_RULE_EXAMPLES = 3
+_EXAMPLE_CHARS = 200
+_FOLLOW_THRESHOLDS = ("threshold", "repeat_offender", "history_evidence")
+
+Rows = NDArray[np.intp]
+
+
+class Labels(NamedTuple):
+    """What people said about comments. Arrays with a row each, and NaN where nobody did."""
+
+    scores: NDArray[np.float32]
+    """A column for each of `names`."""
+    abusive: NDArray[np.float32]
+    """Whether it deserves a flag, on any ground. Whole verdicts are held against this."""
+    stands_for: NDArray[np.float32]
+    """For a comment of the random sample, 1 divided by the sample's share. Otherwise 0."""
+    queued: Bools
+    """Whether it is known to have come to a moderator as a flag."""
+    names: tuple[str, ...]
+
+    @classmethod
+    def unknown(cls, size: int, names: tuple[str, ...] = ()) -> Self:
+        scores, abusive = (np.full(shape, np.nan, "f4") for shape in ((size, len(names)), size))
+        return cls(scores, abusive, np.zeros(size, "f4"), np.zeros(size, np.bool_), names)
+
+    def label(self, name: str) -> NDArray[np.float32]:
+        if name not in self.names:
+            return np.full(len(self.abusive), np.nan, np.float32)
+        return self.scores[:, self.names.index(name)]
+
+
+class RuleKey(NamedTuple):
+    """A rule as results list it. `name` is a custom rule's own, or a threshold's score."""
+
+    rule: str
+    name: str | None = None
+
+    @classmethod
+    def of(cls, reason: Reason) -> Self:
+        return cls(reason.rule, reason.label if reason.rule == "threshold" else reason.name)
+
+
+class RuleExample(NamedTuple):
+    id: str
+    community: str | None
+    text: str
 
 
 @dataclass(frozen=True)
@@ -33,53 +77,41 @@ class Outcomes:
     """This type holds six significant digits, which is all that a score has."""
     own_scores: NDArray[np.float32]
     over: Bools
-    """Whether the score reached its threshold."""
+    """Whether the score flagged the comment."""
     labels: NDArray[np.int8]
-    """1, 0, or -1 for none."""
+    """1, 0, or -1 for none, as in `abusive`."""
+    abusive: NDArray[np.int8]
+    stands_for: NDArray[np.float32]
+    queued: Bools
     actions: NDArray[np.int8]
-    phrase_actions: NDArray[np.int8]
-    has_letter: Bools
-    """No score flags a text without one."""
+    fixed_actions: NDArray[np.int8]
+    """From the rules that no threshold changes."""
+    scorable: Bools
+    """No score flags a text without letters, nor a comment that a rule exempts."""
     times: Floats
     """NaN where unknown."""
     communities: NDArray[np.int32]
     community_names: dict[str | None, int]
     """The number that stands for each in `communities`."""
+    hits: NDArray[np.int32]
+    """Pairs of a comment's row and the number of a rule that it met."""
+    rules: dict[RuleKey, int]
+    rule_examples: dict[RuleKey, list[RuleExample]]
+    period: tuple[float, float] | None
+    """The first and the last time, leaving out strays that lie far from all the others."""
     corpus: Corpus
-    mistakes: Mistakes
+    worst: WorstComments
     with_history: NDArray[np.float32] | None = None
     """The `toxic` score shifted by history, if the model has weights for that."""
     fold_thresholds: tuple[float, ...] = ()
     """Under cross-validation, the threshold for `toxic` that each fold chose."""
 
+    def __len__(self) -> int:
+        return len(self.actions)
+
     @property
     def names(self) -> tuple[str, ...]:
-        return self.pipeline.model.labels
-
-    def label(self, name: str) -> NDArray[np.int8]:
-        return self.labels[:, self.names.index(name)]
-
-    def rows_of(self, community: str | None) -> Bools:
-        """`None` is all comments."""
-        if community is None:
-            return np.ones(len(self.actions), bool)
-        rows: Bools = self.communities == self.community_names[community]
-        return rows
-
-    def largest_communities(self, most: int) -> list[str]:
-        sizes = np.bincount(self.communities).tolist()
-        names = [name for name in self.community_names if name is not None]
-        return sorted(names, key=lambda name: -sizes[self.community_names[name]])[:most]
-
-    @cached_property
-    def period(self) -> tuple[float, float] | None:
-        """The first and the last time, leaving out strays that lie far from all the others."""
-        times = self.times[~np.isnan(self.times)]
-        if 2 * len(times) <= len(self.times):
-            return None
-        early, late = np.quantile(times, [0.02, 0.98], method="nearest")
-        times = times[(times >= 2 * early - late) & (times <= 2 * late - early)]
-        return float(times.min()), float(times.max())
+        return self.pipeline.labels
 
     @property
     def days(self) -> float | None:
@@ -87,82 +119,95 @@ class Outcomes:
         first, last = self.period or (0, 0)
         return (last - first) / DAY if last - first >= HOUR else None
 
-    def labels_follow_flags(self, community: str | None = None, score: str = "toxic") -> bool:
-        """Whether labels come mostly from reviewing flags, and so say little of what passes."""
-        rows = self.rows_of(community)
-        labels, flagged = self.labels[rows, self.names.index(score)], self.actions[rows] != ALLOW
-        clean_flags = flagged[labels == 0]
-        if len(clean_flags) >= 10 and clean_flags.mean() > 0.8:
-            return True
-        cover = Confusion.of(flagged, labels >= 0)
-        if not cover.recall > 2 * cover.false_flag_rate:  # the labelled share of each side
-            return False
-        from scipy.stats import fisher_exact
+    def score(self, name: str) -> NDArray[np.float32]:
+        return self.scores[:, self.names.index(name)]
 
-        return bool(fisher_exact(np.reshape(cover, (2, 2)).astype(int), "greater").pvalue < 0.001)
+    def label(self, name: str) -> NDArray[np.int8]:
+        return self.labels[:, self.names.index(name)]
+
+    def of(self, community: str | None) -> Self:
+        """One community's part, over the same period. `None` is all comments."""
+        if community is None:
+            return self
+        is_in = self.communities == self.community_names[community]
+        rows, hits = is_in.nonzero()[0], self.hits[is_in[self.hits[:, 0]]]
+        hits[:, 0] = rows.searchsorted(hits[:, 0])
+        columns: dict[str, Any] = {
+            name: column[rows]
+            for name, column in vars(self).items()
+            if isinstance(column, np.ndarray) and name != "hits"
+        }
+        return replace(self, hits=hits, **columns)
+
+    def largest_communities(self, most: int) -> list[str]:
+        sizes = np.bincount(self.communities).tolist()
+        names = [name for name in self.community_names if name is not None]
+        return sorted(names, key=lambda name: -sizes[self.community_names[name]])[:most]
 
 
 class Recorder:
     def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+        self.pipeline = pipeline
+        """The one that judges the next batch. Under cross-validation it changes with the fold."""
         self._columns: dict[str, list[NDArray[Any]]] = defaultdict(list)
+        self._size = 0
         self._communities: dict[str | None, int] = {}
+        self._rules: dict[RuleKey, int] = {}
+        for layer in (pipeline.config, *pipeline.config.communities.values()):
+            for rule in layer.rules:  # so that one which hits nothing is listed too
+                self._rules.setdefault(RuleKey("custom", rule.name), len(self._rules))
+        self._examples: dict[RuleKey, list[RuleExample]] = defaultdict(list)
         self._corpus = CorpusCounter()
-        self._exhibits = Mistakes()
+        self._worst = WorstComments()
         self.add(pipeline.judge([], None))  # so that the columns exist even if nothing follows
 
     def add(
         self,
         verdicts: Verdicts,
-        labels: NDArray[np.floating] | None = None,
+        labels: Labels | None = None,
         *,
-        rows: Sequence[int] | NDArray[np.intp] | None = None,
+        rows: Rows | None = None,
         times: Floats | None = None,
+        erased: Bools | None = None,
     ) -> None:
-        """Record `rows` of the batch, or all of it, except deletes.
+        """Record `rows` of the batch, or all of it. The other arrays have a row for each verdict.
 
-        `labels` and `times` have a row for each verdict, with NaN for unknown. `labels` has a
-        column for each of `LABELS`. `times` defaults to the comments' own.
+        `times` defaults to the comments' own. An `erased` comment counts, but is never shown.
         """
-        batch = verdicts.comments
-        wanted = range(len(batch)) if rows is None else rows
-        kept = np.array([row for row in wanted if not batch[row].deleted], np.intp)
-        comments = [batch[row] for row in kept.tolist()]
-        texts, communities = [c.text for c in comments], [c.community for c in comments]
-        if labels is None:
-            labels = np.full((len(batch), len(LABELS)), np.nan)
-        known = classes(labels[kept][:, [LABELS.index(name) for name in verdicts.scores.names]])
-        numbers = self._communities
-        lettered = np.fromiter(map(bool, map(has_letter, texts)), bool, len(texts))
-        scores, own_scores = verdicts.scores.values[kept], verdicts.own_scores.values[kept]
-        flag_at = level_table(verdicts.policy.scopes, verdicts.scores.names)[
-            0, verdicts.batch.scopes[kept]
-        ]
-        narrow = scores.astype(np.float32)
-        columns = {
-            "scores": narrow,
-            "own_scores": narrow if (own_scores == scores).all() else own_scores.astype(np.float32),
-            "over": (np.maximum(scores, own_scores) >= flag_at) & lettered[:, None],
-            "labels": known,
-            "actions": verdicts.actions[kept],
-            "phrase_actions": verdicts.actions_without(
-                "threshold", "repeat_offender", "history_evidence"
-            )[kept],
-            "has_letter": lettered,
-            "times": np.array([c.created_at for c in comments]) if times is None else times[kept],
+        rows = np.arange(len(verdicts)) if rows is None else rows
+        labels = labels or Labels.unknown(len(verdicts))
+        shown = np.ones(len(rows), np.bool_) if erased is None else ~erased[rows]
+        comments = [verdicts.comments[row] for row in rows.tolist()]
+        texts, numbers = [comment.text for comment in comments], self._communities
+        columns = _score_columns(verdicts, rows, texts) | {
+            "labels": classes(np.column_stack([*map(labels.label, self.pipeline.labels)])[rows]),
+            "abusive": classes(labels.abusive[rows]),
+            "stands_for": labels.stands_for[rows],
+            "queued": labels.queued[rows],
+            "actions": verdicts.actions[rows],
+            "fixed_actions": verdicts.actions_without(*_FOLLOW_THRESHOLDS)[rows],
+            "times": np.array([c.created_at for c in comments]) if times is None else times[rows],
             "communities": np.array(
-                [numbers.setdefault(name, len(numbers)) for name in communities], np.int32
+                [numbers.setdefault(c.community, len(numbers)) for c in comments], np.int32
             ),
+            "hits": self._hits(verdicts, rows, shown),
         }
-        if verdicts.histories is not None and (evidence := self._pipeline.model.evidence):
-            shifted = with_history(
-                verdicts.own_scores["toxic"][kept], verdicts.histories.counts[kept], evidence
-            )
+        if verdicts.histories is not None and (evidence := self.pipeline.model.evidence):
+            counts = verdicts.histories.counts[rows]
+            shifted = with_history(verdicts.own_scores["toxic"][rows], counts, evidence)
             columns["with_history"] = shifted.astype(np.float32)
         for name, column in columns.items():
             self._columns[name].append(column)
-        self._corpus.add(texts)
-        self._exhibits.add(verdicts, kept, known[:, verdicts.scores.names.index("toxic")])
+        self._size += len(rows)
+        self._corpus.add(texts if shown.all() else [texts[n] for n in shown.nonzero()[0]])
+        flagged, abusive = columns["actions"] != ALLOW, columns["abusive"]
+        lists: dict[Kind, Bools] = {
+            "false_flags": flagged & (abusive == 0),
+            "misses": ~flagged & (abusive == 1),
+            "unlabelled": flagged & (abusive < 0),
+        }
+        kinds = {row: kind for kind, its in lists.items() for row in rows[its & shown].tolist()}
+        self._worst.add(self.pipeline, verdicts, kinds)
 
     def finish(self) -> Outcomes:
         """Call once: it frees each column's batches as it joins them."""
@@ -172,9 +217,52 @@ class Recorder:
         columns: dict[str, Any] = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
         columns.setdefault("own_scores", columns["scores"])
         return Outcomes(
-            pipeline=self._pipeline,
+            pipeline=self.pipeline,
             community_names=self._communities,
+            rules=self._rules,
+            rule_examples=self._examples,
+            period=_period(columns["times"]),
             corpus=self._corpus.describe(),
-            mistakes=self._exhibits,
+            worst=self._worst,
             **columns,
         )
+
+    def _hits(self, verdicts: Verdicts, rows: Rows, shown: Bools) -> NDArray[np.int32]:
+        pairs = []
+        places = np.flatnonzero(np.isin(rows, list(verdicts.batch.hits)))
+        for place, row in zip(places.tolist(), rows[places].tolist(), strict=True):
+            comment = verdicts.comments[row]
+            for key in dict.fromkeys(RuleKey.of(hit.reason) for hit in verdicts.batch.hits[row]):
+                pairs.append((self._size + place, self._rules.setdefault(key, len(self._rules))))
+                if len(examples := self._examples[key]) < _RULE_EXAMPLES and shown[place]:
+                    text = shortened(comment.text, _EXAMPLE_CHARS)
+                    if all(text != other.text for other in examples):
+                        examples.append(RuleExample(comment.id, comment.community, text))
+        return np.array(pairs, np.int32).reshape(-1, 2)
+
+
+def _score_columns(verdicts: Verdicts, rows: Rows, texts: Sequence[str]) -> dict[str, NDArray[Any]]:
+    names, seen, own = (
+        verdicts.scores.names,
+        verdicts.scores.values[rows],
+        verdicts.own_scores.values[rows],
+    )
+    lettered = np.fromiter(map(bool, map(has_letter, texts)), np.bool_, len(texts))
+    scorable = lettered & ~verdicts.exempt[rows]
+    review_at, hide_at = level_table(verdicts.policy.scopes, names)[:, verdicts.batch.scopes[rows]]
+    narrow = seen.astype(np.float32)
+    return {
+        "scores": narrow,
+        "own_scores": narrow if np.array_equal(seen, own, equal_nan=True) else own.astype("f4"),
+        "over": (score_actions(seen, own, review_at, hide_at, names) != ALLOW) & scorable[:, None],
+        "scorable": scorable,
+    }
+
+
+def _period(times: Floats) -> tuple[float, float] | None:
+    known = times[~np.isnan(times)]
+    if 2 * len(known) <= len(times):
+        return None
+    early, late = np.quantile(known, [0.02, 0.98], method="nearest")
+    known = known[(known >= 2 * early - late) & (known <= 2 * late - early)]
+    return float(known.min()), float(known.max())

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from statistics import median
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ from worker.config import Config
 from worker.history.ledger import Ledger
 from worker.history.memory import MemoryLedger
 from worker.inputs import Comment
-from worker.offline.evaluate.outcomes import Outcomes, Recorder
+from worker.offline.evaluate.outcomes import Labels, Outcomes, Recorder
 from worker.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def judge_examples(pipeline: Pipeline, examples: Examples, progress: Progress) -
     """In the order given, with a history of their own if that can change an action."""
     recorder, window = Recorder(pipeline), pipeline.config.history.window_days
     ledger = MemoryLedger(window) if pipeline.policy.uses_history else None
-    for done in _record(recorder, pipeline, examples, np.arange(len(examples)), ledger):
+    for done in _record(recorder, examples, np.arange(len(examples)), ledger):
         progress("Scoring", done)
     return recorder.finish()
 
@@ -63,7 +64,8 @@ def cross_validate(
     for done, fold in enumerate(fit_folds(examples, learner, folds, best), 1):
         pipeline = Pipeline(config, _reviewing_at(fold.model, fold.thresholds))
         recorder = recorder or Recorder(pipeline)
-        for share in _record(recorder, pipeline, examples, fold.rows, None):
+        recorder.pipeline = pipeline
+        for share in _record(recorder, examples, fold.rows, None):
             progress("Cross-validating", (done - 1 + share) / folds)
         for name, threshold in pipeline.model.thresholds.items():
             if threshold.review is not None:
@@ -85,21 +87,34 @@ def _reviewing_at(model: Model, reviews: Mapping[str, float]) -> Model:
     return model.with_thresholds(thresholds)
 
 
+def labels_of(examples: Examples) -> Labels:
+    """A comment that is labelled as spam or self-harm deserves its flag, even if it is polite."""
+    others = (examples.labels_for(["spam", "self_harm"]) >= 0.5).any(axis=1)
+    return Labels(
+        scores=examples.labels,
+        abusive=np.where(others, np.float32(1), examples.label("toxic")),
+        stands_for=np.where(examples.weights > 1, examples.weights, 0).astype(np.float32),
+        queued=np.zeros(len(examples), np.bool_),
+        names=examples.names,
+    )
+
+
 def _record(
-    recorder: Recorder,
-    pipeline: Pipeline,
-    examples: Examples,
-    rows: NDArray[np.intp],
-    ledger: Ledger | None,
+    recorder: Recorder, examples: Examples, rows: NDArray[np.intp], ledger: Ledger | None
 ) -> Iterator[float]:
-    """Yields the share done after each batch."""
-    now = time.time()
-    for start in range(0, len(rows), BATCH):
-        numbers = rows[start : start + BATCH]
+    """Yields the share done after each batch. A batch never mixes markups."""
+    now, markups = time.time(), examples.markups[rows]
+    cuts = np.union1d(
+        np.arange(0, len(rows), BATCH), 1 + np.flatnonzero(markups[1:] != markups[:-1])
+    )
+    for start, stop in pairwise([*cuts.tolist(), len(rows)]):
+        numbers = rows[start:stop]
         batch = examples.take(numbers)
         ids = [id_ or str(row + 1) for id_, row in zip(batch.ids, numbers.tolist(), strict=True)]
         times = np.nan_to_num(batch.times, nan=now).tolist()
-        fields = (ids, batch.texts, batch.authors, batch.threads, batch.communities, times)
-        verdicts = pipeline.judge(list(map(Comment, *fields)), ledger)
-        recorder.add(verdicts, batch.labels, times=batch.times)
-        yield (start + len(batch)) / len(rows)
+        columns = (ids, batch.texts, batch.authors, batch.threads, batch.communities, times)
+        comments = list(map(Comment, *columns))
+        for comment, fields, markup in zip(comments, batch.fields, batch.markups, strict=True):
+            comment.fields, comment.markup = fields, markup
+        recorder.add(recorder.pipeline.judge(comments, ledger), labels_of(batch), times=batch.times)
+        yield stop / len(rows)

@@ -10,14 +10,15 @@ import msgspec
 import numpy as np
 
 from models.file import load_model
-from models.labels import LABELS
 from models.progress import Progress
 from worker.config import load_config
 from worker.messages.verdicts import ACTIONS, encode_lines
+from worker.offline.evaluate.display import rule_tables, verdict_figures
+from worker.offline.evaluate.excerpts import shortened
 from worker.offline.evaluate.outcomes import Outcomes, Recorder
 from worker.offline.evaluate.summary import Evaluation, evaluate
 from worker.offline.replay.session import Replay, Step, Tally
-from worker.output.tables import TextTable, level, percent, with_interval
+from worker.output.tables import TextTable, level, with_interval
 from worker.pipeline import Pipeline
 
 KEPT = 1000
@@ -81,7 +82,7 @@ class Changes:
                 f"{change.before} ({change.toxic_before:.2f})",
                 f"{change.after} ({change.toxic_after:.2f})",
                 "" if change.label is None else f"{change.label:g}",
-                _shortened(change.text, _SHOWN_EXCERPT),
+                shortened(change.text, _SHOWN_EXCERPT),
             )
             for change in self.kept[:_SHOWN]
         ]
@@ -97,18 +98,21 @@ def side_by_side(ours: Evaluation, theirs: Evaluation, names: tuple[str, str]) -
     for count in ("flagged", "review", "hide"):
         rows.append([count.capitalize(), *(f"{getattr(side, count):,}" for side in sides)])
     if all(side.verdicts for side in sides):
-        for figure in ("precision", "recall"):
-            figures = (side.verdicts["flagged"].figures[figure] for side in sides)
-            rows.append([f"{figure.capitalize()} of flags", *map(with_interval, figures)])
+        first, second = map(verdict_figures, sides)
+        rows += [[name, figure, second[name]] for name, figure in first.items()]
+    if all("toxic" in side.scores for side in sides):
         aucs = (side.scores["toxic"].figures["auc"] for side in sides)
         rows.append(["ROC AUC", *map(with_interval, aucs)])
-    return TextTable("Side by side", ("", *names), rows)
+    caption = "Comments that only the second side flags have no labels." * (
+        ours.overall.coverage == "flags"
+    )
+    return TextTable("Side by side", ("", *names), rows, caption)
 
 
 def _change(step: Step, row: int) -> Change:
     before, after = step.verdicts
     comment = before.comments[row]
-    label = np.nan if step.labels is None else step.labels[row, LABELS.index("toxic")]
+    label = np.nan if step.labels is None else step.labels.abusive[row]
     return Change(
         comment.id,
         1 if comment.version is None else comment.version,
@@ -118,12 +122,8 @@ def _change(step: Step, row: int) -> Change:
         float(before.scores["toxic"][row]),
         float(after.scores["toxic"][row]),
         None if np.isnan(label) else round(float(label), 6),
-        _shortened(comment.text, _EXCERPT),
+        "" if step.erased[row] else shortened(comment.text, _EXCERPT),
     )
-
-
-def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 class Results(NamedTuple):
@@ -139,22 +139,26 @@ class Results(NamedTuple):
             result |= {"against": self.rival.as_json(), **self.changes.as_json()}
         return result
 
-    def tables(self, names: tuple[str, str]) -> list[TextTable]:
-        """What a replay adds to an evaluation's tables. `names` head the two sides."""
-        overall = self.evaluation.overall
-        share = f" ({percent(overall.flagged / overall.comments)})" if overall.comments else ""
+    def comparison(self, names: tuple[str, str]) -> list[TextTable]:
+        """Empty without `--against`. `names` head the two sides."""
+        if not self.rival:
+            return []
+        rules = rule_tables(self.rival.overall, f"Rules under {names[1]}")
+        return [
+            side_by_side(self.evaluation, self.rival, names),
+            *self.changes.as_tables(),
+            *(table for table in rules if table.rows),
+        ]
+
+    def records(self) -> TextTable:
         rows = [
-            ("Comments", f"{overall.comments:,}"),
-            ("Flagged", f"{overall.flagged:,}{share}"),
+            ("Comments", f"{self.evaluation.overall.comments:,}"),
             ("With a label", f"{self.tally.labelled:,}"),
         ]
         for name, count in self.tally.as_json().items():
             if count:
                 rows.append((f"{name.capitalize().replace('_', ' ')}, left out", f"{count:,}"))
-        tables = [TextTable("Replay", (), rows)]
-        if self.rival:
-            tables += [side_by_side(self.evaluation, self.rival, names), *self.changes.as_tables()]
-        return tables
+        return TextTable("Records in the range", (), rows)
 
 
 def run_replay(
@@ -167,13 +171,12 @@ def run_replay(
     """`pipelines` are ours and, optionally, the one to compare it with."""
     recorders, changes = [Recorder(pipeline) for pipeline in pipelines], Changes(changes_to)
     for step in replay.run(pipelines, progress, need_history=verdicts_to is not None):
-        for recorder, verdicts in zip(recorders, step.verdicts, strict=True):
-            recorder.add(verdicts, step.labels, rows=step.counted)
+        step.record(recorders)
         if verdicts_to:
-            verdicts_to.write(encode_lines(step.verdicts[0].build(step.in_range)))
+            verdicts_to.write(encode_lines(step.published.build(step.sent)))
         if len(pipelines) > 1:
             changes.add(step)
     progress("Measuring", 1)
-    rival = evaluate(recorders.pop().finish()) if len(recorders) > 1 else None
     outcomes = recorders[0].finish()
+    rival = evaluate(recorders[1].finish(), live=outcomes) if len(recorders) > 1 else None
     return Results(replay.tally, outcomes, evaluate(outcomes), rival, changes)

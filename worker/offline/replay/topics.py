@@ -3,7 +3,9 @@
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeVar, cast
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from kafka import errors
@@ -12,12 +14,11 @@ from numpy.typing import NDArray
 from features.errors import FlaglineError
 from models.progress import StageProgress
 from worker.config import Config
-from worker.history.entries import SECONDS_PER_DAY
+from worker.history.entries import SECONDS_PER_DAY, Position
 from worker.inputs import Rejection, Skipped
 from worker.inputs.events import MAX_SECONDS_AHEAD
 from worker.offline.replay.bounds import Range, offset_in
 from worker.stream.kafka.clients import (
-    close_consumer,
     explaining_errors,
     open_consumer,
     partitions_of,
@@ -34,6 +35,9 @@ from worker.stream.kafka.fetching import (
 )
 
 _ROWS_AT_ONCE = 6000
+_PATIENCE_SECONDS = 60
+_POLL_MS = 200
+_FEWEST_ROWS = 2000
 
 
 class Stretch(NamedTuple):
@@ -56,6 +60,11 @@ class Rows(NamedTuple):
     """What they are merged by: the highest plausible timestamp so far in their partition."""
     counted: NDArray[np.bool_]
     is_decision: NDArray[np.bool_]
+    partitions: NDArray[np.int32]
+    sources: NDArray[np.object_]
+    """The `Records` that each row is from, for what is seldom needed."""
+    places: NDArray[np.intp]
+    """Where it stands in those."""
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -65,6 +74,37 @@ class Rows(NamedTuple):
         columns: list[Any] = [column[rows] for column in self]
         return type(self)(*columns)
 
+    def position(self, row: int) -> Position:
+        offset = _Seldom(self, "offsets")[row]
+        return Position(float(self.times[row]), int(self.partitions[row]), offset)
+
+    def parse(
+        self, read: Callable[..., Sequence[Any]], skipped: Counter[str]
+    ) -> tuple[list[Any], Self]:
+        """A parser's events, and the rows that they are from. Others are tallied if they count."""
+        keys, headers = _Seldom(self, "keys"), _Seldom(self, "headers")
+        results = read(self.values.tolist(), self.times.tolist(), keys, headers)
+        if {Rejection, Skipped}.isdisjoint(map(type, results)):
+            return list(results), self
+        good = []
+        for row, result in enumerate(results):
+            if not isinstance(result, Rejection | Skipped):
+                good.append(row)
+            elif self.counted[row]:
+                skipped[result.reason] += 1
+        return [results[row] for row in good], self.take(good)
+
+
+@dataclass(frozen=True)
+class _Seldom:
+    """A column of `Records`, looked up only for the rows that someone asks for."""
+
+    rows: Rows
+    column: str
+
+    def __getitem__(self, row: int) -> Any:
+        return getattr(self.rows.sources[row], self.column)[int(self.rows.places[row])]
+
 
 class Cursor:
     """A stretch being read: batches as fetched, and the next few records decoded."""
@@ -72,6 +112,7 @@ class Cursor:
     def __init__(self, stretch: Stretch, now: float) -> None:
         self.stretch = stretch
         self.fetched: deque[RecordBatch] = deque()
+        self._pieces: Iterator[tuple[Records, int]] | None = None
         self.position = stretch.start
         """The offset after all that is decoded."""
         self._now = now
@@ -92,9 +133,12 @@ class Cursor:
             return
         records, size = Records(), 0
         while self.fetched and self.has_more:
-            batch = self.fetched.popleft()
-            records.extend(decoded := batch.decode())
-            self.position = batch.next_offset
+            self._pieces = self._pieces or self.fetched[0].pieces()
+            decoded, self.position = next(self._pieces)
+            if self.position >= self.fetched[0].next_offset:
+                self.fetched.popleft()
+                self._pieces = None
+            records.extend(decoded)
             size += size_of(decoded.values)
             if len(records) >= share * _ROWS_AT_ONCE or size >= share * MAX_BATCH_BYTES:
                 break
@@ -113,11 +157,14 @@ class Cursor:
         order = np.maximum.accumulate(np.maximum(stamps, self._latest))
         self._latest = int(order.max(initial=self._latest))
         rows = Rows(
-            np.fromiter(records.values, object, len(records)),
-            np.array(records.times(self._now)),
-            order,
-            offsets >= self.stretch.first,
-            np.full(len(records), self.stretch.is_decisions),
+            values=np.fromiter(records.values, object, len(records)),
+            times=np.array(records.times(self._now)),
+            order=order,
+            counted=offsets >= self.stretch.first,
+            is_decision=np.full(len(records), self.stretch.is_decisions),
+            partitions=np.full(len(records), self.stretch.partition.partition, np.int32),
+            sources=np.fromiter(repeat(records), object, len(records)),
+            places=np.arange(len(records)),
         )
         return rows.take(slice(offsets.searchsorted(self.stretch.end)))
 
@@ -135,29 +182,6 @@ def merge_ready(cursors: Sequence[Cursor]) -> Iterator[Rows]:
         )
         rows = Rows.join([cursor.give_up_to(horizon) for cursor in ready])
         yield rows.take(rows.order.argsort(kind="stable"))
-
-
-TOMBSTONE = "tombstone"
-_Event = TypeVar("_Event")
-
-
-def parse(
-    rows: Rows, read: Callable[..., Sequence[object]], kind: type[_Event], skipped: Counter[str]
-) -> tuple[list[_Event], Rows]:
-    """The events of a kind, and the rows that they came from. Others are tallied if they count."""
-    results = read(rows.values.tolist(), rows.times.tolist())
-    good = [row for row, result in enumerate(results) if isinstance(result, kind)]
-    if len(good) < len(results):
-        for result, counted in zip(results, rows.counted, strict=True):
-            if counted and isinstance(result, Rejection | Skipped):
-                skipped[result.reason] += 1
-        rows = rows.take(good)
-    return cast(list[_Event], [results[row] for row in good]), rows
-
-
-_PATIENCE_SECONDS = 60
-_POLL_MS = 200
-_FEWEST_ROWS = 2000
 
 
 class Topics:
@@ -215,7 +239,7 @@ class Topics:
             progress(min(1, sum(it.position - it.stretch.start for it in cursors.values()) / total))
 
     def close(self) -> None:
-        close_consumer(self._consumer)
+        self._consumer.close()
 
     def _offsets_at(self, when: float, partitions: Sequence[Any]) -> dict[Any, int]:
         wanted = dict.fromkeys(partitions, max(0, int(when * 1000)))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from worker.offline.tune.search import Choice, Tuning
-from worker.output.tables import TextTable, decimal, level, percent, render, with_interval
+from worker.output.tables import UNKNOWN, TextTable, decimal, level, percent, render, with_interval
 from worker.rules.thresholds import NEVER
 
 _SHOWN_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -35,6 +35,7 @@ def as_json(tuning: Tuning) -> dict[str, Any]:
         "community": tuning.setting.community,
         "comments": tuning.comments,
         "labelled": int(tuning.now.tally.labelled.total),
+        "labels_cover": tuning.coverage.kind if tuning.coverage.rows.any() else None,
         "days": tuning.days,
         "threshold": None,
     }
@@ -63,7 +64,7 @@ def _shown(tuning: Tuning) -> list[Choice]:
 
 
 def _figures(tuning: Tuning, choice: Choice) -> dict[str, Any]:
-    review, hide, labelled = choice.tally
+    review, hide = choice.tally.review, choice.tally.hide
     threshold = float(tuning.sweep.thresholds[choice.step])
     return {
         "threshold": None if threshold == NEVER else threshold,
@@ -71,8 +72,11 @@ def _figures(tuning: Tuning, choice: Choice) -> dict[str, Any]:
         "review": int(review),
         "hide": int(hide),
         "reviews_per_day": float(review / tuning.days),
+        "right_flags": int(choice.tally.labelled.caught),
         **{
-            name: float(labelled.figure(name)) if tuning.knows(name, choice.step) else math.nan
+            name: float(choice.tally.weighted.figure(name))
+            if tuning.knows(name, choice.step)
+            else math.nan
             for name in _FIGURES
         },
     }
@@ -92,7 +96,12 @@ def _trade_off(tuning: Tuning) -> TextTable:
         }
         if not math.isnan(tuning.days):
             row["Per day"] = f"{figures['reviews_per_day']:,.1f}"
-        if labelled:
+        if labelled and tuning.flags_only:
+            is_known = tuning.knows("precision", choice.step)
+            row["Precision"] = decimal(figures["precision"]) if is_known else UNKNOWN
+            row["Right flags"] = f"{figures['right_flags']:,}" if is_known else UNKNOWN
+            row["Recall"] = UNKNOWN
+        elif labelled:
             shown = dict.fromkeys(["precision", "recall", "false_flag_rate", tuning.goal.figure])
             row |= {_FIGURES[name]: decimal(figures[name]) for name in shown if name in _FIGURES}
         rows.append(row)
@@ -101,7 +110,7 @@ def _trade_off(tuning: Tuning) -> TextTable:
         f"The {setting.action} threshold of {setting.score} in {place}: "
         f"{tuning.comments:,} comments, {labelled:,.0f} labelled"
     )
-    return TextTable(title, list(rows[0]), [list(row.values()) for row in rows])
+    return TextTable.of(title, rows)
 
 
 def _expected(tuning: Tuning, choice: Choice) -> TextTable:

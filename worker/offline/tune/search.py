@@ -7,13 +7,15 @@ from typing import Literal
 import numpy as np
 
 from features.errors import FlaglineError
-from models.metrics.confusion import Bools, Confusion, Floats
+from models.metrics.confusion import Bools, Floats
 from models.metrics.intervals import UNDEFINED, Estimate, estimate, figure_forecasts, next_sample
-from worker.messages.verdicts import ALLOW, HIDE, REVIEW
+from worker.messages.verdicts import HIDE, REVIEW
+from worker.offline.evaluate.coverage import Coverage
 from worker.offline.evaluate.outcomes import Outcomes
 from worker.offline.tune.setting import TOGETHER, Setting
 from worker.offline.tune.sweep import Tally, ThresholdSweep
 from worker.pipeline import Pipeline
+from worker.rules.thresholds import AT_RISK
 
 Figure = Literal["precision", "recall", "false_flag_rate", "f1", "kappa", "reviews_per_day"]
 
@@ -49,7 +51,7 @@ class Goal:
         return self.figure in ("false_flag_rate", "reviews_per_day")
 
     def value(self, tally: Tally, days: float) -> Floats:
-        return tally.labelled.figure(self.figure) if self.needs_labels else tally.review / days
+        return tally.weighted.figure(self.figure) if self.needs_labels else tally.review / days
 
     def met_by(self, values: Floats) -> Bools:
         if self.target is None:
@@ -58,10 +60,10 @@ class Goal:
 
     def choose(self, sweep: ThresholdSweep, days: float, lowest: int = 0) -> int | None:
         """The best step from `lowest` up that meets the goal, if any does."""
-        values, counts = self.value(sweep.tally, days), sweep.tally.labelled
+        values, counts = self.value(sweep.tally, days), sweep.tally.weighted
         possible = self.met_by(values) & np.isfinite(sweep.thresholds)
         if self.figure == "precision":
-            possible &= counts.flagged >= FEWEST
+            possible &= sweep.tally.labelled.flagged >= FEWEST
         steps = lowest + np.flatnonzero(possible[lowest:])
         if not len(steps):
             return None
@@ -103,12 +105,15 @@ class Tuning:
     days: float
     """NaN if unknown."""
     now: Choice
-    flags_only: bool
-    """Whether the labels mostly cover flagged comments, and so say nothing of the others."""
+    coverage: Coverage
     choice: Choice | None = None
     """`None` if no threshold can be recommended, and then `notes` says why."""
     enough_labels: bool = True
     notes: tuple[str, ...] = ()
+
+    @property
+    def flags_only(self) -> bool:
+        return self.coverage.kind == "flags"
 
     @property
     def lowest(self) -> int:
@@ -117,7 +122,7 @@ class Tuning:
 
     def knows(self, figure: str, step: int) -> bool:
         """Whether the labels can tell this figure at this step."""
-        return not self.flags_only or (step >= self.lowest and figure in ("precision", "recall"))
+        return not self.flags_only or (step >= self.lowest and figure == "precision")
 
     def forecasts(self, choice: Choice) -> dict[str, Estimate]:
         """Each figure, with the range that as many new comments will give 19 times in 20."""
@@ -125,7 +130,9 @@ class Tuning:
         draws = next_sample(np.array([reviews, self.comments - reviews]))[:, 0]
         return {
             name: forecast if self.knows(name, choice.step) else UNDEFINED
-            for name, forecast in figure_forecasts(choice.tally.labelled).items()
+            for name, forecast in figure_forecasts(
+                choice.tally.weighted, choice.tally.squares
+            ).items()
         } | {"reviews_per_day": estimate(reviews / self.days, draws / self.days)}
 
 
@@ -134,23 +141,23 @@ def tune(
 ) -> Tuning:
     """`rerun` judges the same comments with another pipeline. Only history rules need it."""
     _check(outcomes, goal, setting, days)
-    sweep, rows = (
-        ThresholdSweep.of(outcomes, setting, _CANDIDATES),
-        outcomes.rows_of(setting.community),
-    )
-    now = _observed(outcomes, setting, sweep, sweep.now)
-    flags_only = outcomes.labels_follow_flags(setting.community, setting.score)
-    tuning = Tuning(goal, setting, sweep, int(rows.sum()), days or np.nan, now, flags_only)
+    part = outcomes.of(setting.community)
+    coverage = Coverage.of(part, setting.label).within(Coverage.of(outcomes).kind)
+    sweep = ThresholdSweep.of(part, setting, coverage, _CANDIDATES)
+    now = _observed(part, setting, coverage, sweep, sweep.now)
+    tuning = Tuning(goal, setting, sweep, len(part), days or np.nan, now, coverage)
     if problem := _label_problem(tuning):
         return replace(tuning, enough_labels=False, notes=(problem,))
-    if flags_only:
+    if tuning.flags_only:
         tuning = _noted(
             tuning,
             "The labels mostly cover flagged comments. They say nothing of lower thresholds, and "
-            "recall is the share of the confirmed flags that stays.",
+            "recall is unknown.",
         )
     if choice := _search(tuning, outcomes, rerun):
-        return _weighed(_with_side_effects(replace(tuning, choice=choice), choice), choice)
+        return _with_label_advice(
+            _with_side_effects(replace(tuning, choice=choice), choice), choice
+        )
     if setting.score == "toxic" and not setting.all_scores:
         together = tune(outcomes, goal, replace(setting, all_scores=True), days, rerun)
         if together.choice:
@@ -174,7 +181,8 @@ def _search(tuning: Tuning, outcomes: Outcomes, rerun: Rerun) -> Choice | None:
         if not outcomes.pipeline.policy.uses_history:
             return Choice(step, sweep.tally.at(step))
         config = setting.applied(outcomes.pipeline.config, sweep.tables[step])
-        choice = _observed(rerun(Pipeline(config, outcomes.pipeline.model)), setting, sweep, step)
+        again = rerun(Pipeline(config, outcomes.pipeline.model)).of(setting.community)
+        choice = _observed(again, setting, tuning.coverage, sweep, step)
         if goal.met_by(real := goal.value(choice.tally, days)) or goal.target is None:
             return choice
         cost = float(goal.value(sweep.tally.at(step), days) - real)
@@ -182,16 +190,15 @@ def _search(tuning: Tuning, outcomes: Outcomes, rerun: Rerun) -> Choice | None:
     return None
 
 
-def _observed(outcomes: Outcomes, setting: Setting, sweep: ThresholdSweep, step: int) -> Choice:
+def _observed(
+    outcomes: Outcomes, setting: Setting, coverage: Coverage, sweep: ThresholdSweep, step: int
+) -> Choice:
     """What the pipeline really did, in a run with the thresholds of that step."""
-    rows = outcomes.rows_of(setting.community)
-    actions, labels = outcomes.actions[rows], outcomes.label("toxic")[rows]
-    labelled = sweep.tally.labelled.at(step)
+    flags, hides = ((outcomes.actions >= action).astype(np.intp) for action in (REVIEW, HIDE))
+    real = Tally.of(flags, hides, hides if setting.action == "hide" else flags, coverage, 1).at(0)
     if setting.score == "toxic":
-        acted = actions == HIDE if setting.action == "hide" else actions != ALLOW
-        labelled = Confusion.of(labels[labels >= 0] == 1, acted[labels >= 0])
-    review, hide = (np.asarray(np.count_nonzero(actions == action)) for action in (REVIEW, HIDE))
-    return Choice(step, Tally(review, hide, labelled))
+        return Choice(step, real)
+    return Choice(step, sweep.tally.at(step)._replace(review=real.review, hide=real.hide))
 
 
 def _check(outcomes: Outcomes, goal: Goal, setting: Setting, days: float | None) -> None:
@@ -201,6 +208,12 @@ def _check(outcomes: Outcomes, goal: Goal, setting: Setting, days: float | None)
     if setting.community is not None and setting.community not in outcomes.community_names:
         known = ", ".join(map(repr, outcomes.largest_communities(10))) or "none"
         raise FlaglineError(f"--community: no comment is in {setting.community!r}. Found: {known}.")
+    if setting.score not in outcomes.pipeline.policy.thresholds(setting.community):
+        raise FlaglineError(
+            f"--score: only some communities have {setting.score}. Name one with --community."
+        )
+    if setting.score == AT_RISK and (setting.action == "hide" or setting.all_scores):
+        raise FlaglineError(f"{AT_RISK} never hides a comment, and is tuned without --all-scores.")
     if not goal.needs_labels and not days:
         raise FlaglineError(
             "--budget needs to know how long these comments took to arrive, and their created_at "
@@ -221,7 +234,7 @@ def _label_problem(tuning: Tuning) -> str | None:
     if tuning.flags_only and goal.figure != "precision":
         return (
             f"There are too few labels on allowed comments to know the {goal.name}. Use "
-            "--precision or --budget, or label a random sample of all comments."
+            "--precision or --budget, or set review.sample and have the sample decided too."
         )
     return None
 
@@ -233,8 +246,8 @@ def _why_not(tuning: Tuning) -> str:
         reason += f" on {FEWEST} or more labelled flags. There may be too few labels to know"
     if left := highest.review + highest.hide:
         reason += (
-            f". Even at the highest, {left:,} comments stay flagged, by other scores, blocked "
-            "phrases or communities with thresholds of their own"
+            f". Even at the highest, {left:,} comments stay flagged, by other scores, rules, "
+            "blocked phrases or communities with thresholds of their own"
         )
     return (
         f"{reason}. Only {', '.join(TOGETHER)} rise together; tune moves another score, such as "
@@ -258,7 +271,7 @@ def _with_side_effects(tuning: Tuning, choice: Choice) -> Tuning:
     return tuning
 
 
-def _weighed(tuning: Tuning, choice: Choice) -> Tuning:
+def _with_label_advice(tuning: Tuning, choice: Choice) -> Tuning:
     _, low, high = tuning.forecasts(choice)[tuning.goal.figure]
     if not tuning.goal.needs_labels or high - low <= _USEFUL_WIDTH:
         return tuning

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from models.labels import Threshold
-from models.scorer import Scorer
 from worker.config import Config
 from worker.config.policy import PolicyConfig, ThresholdConfig, ThresholdsConfig
-from worker.rules.thresholds import NEVER, levels, resolve_thresholds
+from worker.pipeline import Pipeline
+from worker.rules.thresholds import NEVER, RUDENESS, levels, resolve_thresholds
 
-TOGETHER = ("toxic", "insult", "obscene", "severe_toxic")
+TOGETHER = ("toxic", *RUDENESS)
 """The scores that may rise with another. Any other, such as `threat`, moves only by name."""
 
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
@@ -29,29 +29,30 @@ class Setting:
     all_scores: bool = False
     """Whether the thresholds of `TOGETHER` rise with it, by as much in log-odds."""
 
-    def position(self, config: Config, model: Scorer) -> float:
-        """`NEVER` if it is off."""
-        return self._levels(config, model, self._table(config))[self.score]
+    @property
+    def label(self) -> str | None:
+        """What a goal is measured against. For `toxic` it is whole verdicts, which is `None`."""
+        return None if self.score == "toxic" else self.score
 
-    def table_at(self, config: Config, model: Scorer, level: float) -> ThresholdsConfig:
+    def position(self, pipeline: Pipeline) -> float:
+        """`NEVER` if it is off."""
+        return self._levels(pipeline, self._table(pipeline.config)).get(self.score, NEVER)
+
+    def table_at(self, pipeline: Pipeline, level: float) -> ThresholdsConfig:
         """The whole table, with this threshold at `level` and all else as the config has it."""
-        present = self._table(config)
-        table = self._with(present, self.score, level)
-        if self.all_scores and level > (position := self.position(config, model)):
+        table = self._with(self._table(pipeline.config), self.score, level)
+        if self.all_scores and level > (position := self.position(pipeline)):
             rise = _log_odds(level) - _log_odds(position)
-            for name, other in self._levels(config, model, table).items():
+            for name, other in self._levels(pipeline, table).items():
                 if name != self.score and name in TOGETHER and other != NEVER:
                     raised = round(float(expit(_log_odds(other) + rise)), 6)
                     table = self._with(table, name, max(other, raised))
         # A higher hide for toxic would turn off the other scores' default hides.
-        before, after = (self.resolve(config, model, t, self.community) for t in (present, table))
-        kept = {
-            name: getattr(table, name, ThresholdConfig()).model_copy(
-                update={"hide": hide or "never"}
-            )
-            for name, (_, hide) in before.items()
-            if name not in (self.score, *TOGETHER) and hide != after[name].hide
-        }
+        after, kept = self.resolve(pipeline, table, self.community), {}
+        for name, (_, hide) in pipeline.policy.thresholds(self.community).items():
+            if name not in (self.score, *TOGETHER) and hide != after[name].hide:
+                pinned = {"hide": "never" if hide is None else hide}
+                kept[name] = _entry(table, name).model_copy(update=pinned)
         return table.model_copy(update=kept) if kept else table
 
     def set_to(self, config: Config, level: float) -> Config:
@@ -66,14 +67,15 @@ class Setting:
         return config.model_copy(update={"communities": communities})
 
     def resolve(
-        self, config: Config, model: Scorer, table: ThresholdsConfig, community: str | None
+        self, pipeline: Pipeline, table: ThresholdsConfig, community: str | None
     ) -> dict[str, Threshold]:
         """What would be in force with `table`, for a community that the setting reaches."""
+        config, [scope] = pipeline.config, pipeline.policy.scope_numbers([community])
         if self.community is None:
             layers = [table, _policy(config, community).thresholds]
         else:
             layers = [config.thresholds, table]
-        return resolve_thresholds(model.thresholds, layers)
+        return resolve_thresholds(pipeline.policy.scopes[scope].model.thresholds, layers)
 
     def toml(self, table: ThresholdsConfig) -> str:
         """Complete, so it can replace the same table in a config."""
@@ -82,21 +84,19 @@ class Setting:
         for name, threshold in table:
             settings = [f"{key} = {_value(level)}" for key, level in threshold if level is not None]
             if settings:
-                lines.append(f"{name} = {{ {', '.join(settings)} }}")
+                lines.append(f"{_key(name)} = {{ {', '.join(settings)} }}")
         return "\n".join(lines) + "\n"
 
     def _table(self, config: Config) -> ThresholdsConfig:
         return (config if self.community is None else _policy(config, self.community)).thresholds
 
-    def _levels(self, config: Config, model: Scorer, table: ThresholdsConfig) -> dict[str, float]:
-        resolved = self.resolve(config, model, table, self.community)
+    def _levels(self, pipeline: Pipeline, table: ThresholdsConfig) -> dict[str, float]:
+        resolved = self.resolve(pipeline, table, self.community)
         return {name: levels(level)[self.action == "hide"] for name, level in resolved.items()}
 
     def _with(self, table: ThresholdsConfig, name: str, level: float) -> ThresholdsConfig:
         """The entry's other level gives way, since review can never be above hide."""
-        review, hide = (
-            NEVER if v == "never" else v for _, v in getattr(table, name, ThresholdConfig())
-        )
+        review, hide = (NEVER if v == "never" else v for _, v in _entry(table, name))
         if self.action == "review":
             review, hide = level, hide if hide is None else max(hide, level)
         else:
@@ -112,6 +112,10 @@ _UNSET = PolicyConfig()
 
 def _policy(config: Config, community: str | None) -> PolicyConfig:
     return _UNSET if community is None else config.communities.get(community, _UNSET)
+
+
+def _entry(table: ThresholdsConfig, name: str) -> ThresholdConfig:
+    return getattr(table, name, _UNSET.thresholds.toxic)
 
 
 def _log_odds(level: float) -> float:

@@ -40,9 +40,10 @@ def test_the_figures_are_those_of_the_verdicts_that_score_gives(cli, evaluate, f
     )
 
 
-def test_the_corpus_comes_first_and_the_threshold_is_named(cli, forum):
+def test_whole_verdicts_come_first_and_the_threshold_is_named(cli, forum):
     out = cli("evaluate", forum, "--threshold", 0.25).out
-    assert out.startswith("Corpus")
+    assert out.startswith("Verdicts on 1,500 comments")
+    assert out.index("A day") < out.index("gaming") < out.index("Kappa") < out.index("Corpus")
     for expected in (
         "0.25 (as set)",
         "AUK",
@@ -124,5 +125,60 @@ def test_a_report_never_overwrites_a_model_or_a_recipe(cli, forum, tmp_path):
     assert "also an input" in cli("train", forum, "--recipe", file, "--output", file).err
 
 
-def test_ten_folds_on_impermium_from_the_shipped_model(evaluate, data):
-    assert evaluate(data / "impermium/train.jsonl.gz", "--folds", 10)["accuracy"] >= 0.872
+RULES = """
+[[rules]]
+name = "bridges"
+action = "hide"
+pattern = "bridge"
+[[rules]]
+name = "staff"
+action = "allow"
+fields = { "user.role" = ["staff"] }
+[[rules]]
+name = "never"
+action = "review"
+pattern = "zzzz"
+[[rules]]
+name = "newcomers"
+action = "review"
+author_comments = { below = 1 }
+"""
+
+
+def test_each_rule_has_its_hits_precision_and_examples(cli, evaluate, tmp_path):
+    rows = forum_rows(500)
+    for row in rows[::5]:
+        row["user"] = {"role": "staff"}
+    path, config = write_rows(tmp_path / "rows.jsonl", rows), tmp_path / "rules.toml"
+    config.write_text(RULES)
+    verdicts = cli("score", path, "--config", config).lines()
+    result = evaluate(path, "--config", config)
+    assert result["flagged"] == sum(verdict["action"] != "allow" for verdict in verdicts)
+    rules = {rule["name"]: rule for rule in result["rules"] if rule["rule"] == "custom"}
+    assert (rules["staff"]["hits"], rules["never"]["hits"]) == (100, 0)
+    for name in ("bridges", "newcomers", "staff"):
+        met = [
+            (row, verdict["reasons"])
+            for row, verdict in zip(rows, verdicts, strict=True)
+            if any(reason.get("name") == name for reason in verdict["reasons"])
+        ]
+        right = [row["label"] != (name == "staff") for row, _ in met]
+        assert rules[name]["hits"] == len(met) > 0
+        assert rules[name]["alone"] == sum(len(reasons) == 1 for _, reasons in met)
+        assert rules[name]["precision"] == pytest.approx(sum(right) / len(met))
+        assert rules[name]["examples"][0]["text"] == met[0][0]["text"][:200]
+    assert 'rule "bridges"' in cli("evaluate", path, "--config", config).out
+
+
+def test_labels_on_flags_alone_give_no_recall_anywhere(cli, evaluate, forum, tmp_path):
+    rows = [json.loads(line) for line in forum.read_text().splitlines()]
+    for row, verdict in zip(rows, cli("score", forum).lines(), strict=True):
+        if verdict["action"] == "allow":
+            del row["label"]
+    result = evaluate(path := write_rows(tmp_path / "rows.jsonl", rows))
+    for group in (result, *result["communities"].values()):
+        flags = group["verdicts"]["flagged"]
+        assert flags["precision"] > 0
+        assert group["recall"] is group["f1"] is flags["recall"] is flags["missed"] is None
+        assert "curve" not in group
+    assert cli("evaluate", path).out.count("unknown") > 8

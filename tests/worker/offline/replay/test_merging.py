@@ -3,6 +3,7 @@ from itertools import accumulate
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from kafka import TopicPartition
 
 from worker.offline.replay.labels import Seen
 from worker.offline.replay.topics import Cursor, Stretch, merge_ready
@@ -16,14 +17,15 @@ class OneRecord:
         self.next_offset = offset + 1
         self._records = Records([offset], [stamp], [b"%d %d" % (partition, offset)])
 
-    def decode(self):
-        return self._records
+    def pieces(self):
+        yield self._records, self.next_offset
 
 
 def merged(partitions, fetch_size):
     """Each record's partition and offset, with cursors fed only when they starve."""
     cursors = [
-        Cursor(Stretch(n, 0, 0, len(stamps), False), NOW) for n, stamps in enumerate(partitions)
+        Cursor(Stretch(TopicPartition("t", n), 0, 0, len(stamps), False), NOW)
+        for n, stamps in enumerate(partitions)
     ]
     values = []
     while any(cursor.has_more for cursor in cursors):

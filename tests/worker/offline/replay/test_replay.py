@@ -1,19 +1,23 @@
 """`flagline replay` against a real broker, and against the live worker."""
 
 import json
+import re
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 from examples.servers.process import HOST, free_port
 from examples.servers.worker import write_config
 from features.errors import FlaglineError
 from models.file import DEFAULT_MODEL
-from tests.fixtures.forum import forum_rows
+from tests.fixtures.forum import forum_rows, write_rows
 from tests.fixtures.workers import KIND, RUDE, comment
 from worker.config import load_config
-from worker.offline.replay.labels import read_decisions
+from worker.inputs import read_examples
+from worker.offline.replay.decisions import read_decisions
 from worker.offline.replay.session import Replay
 from worker.pipeline import load_pipeline
 
@@ -99,7 +103,7 @@ def test_it_has_no_side_effects_and_stops_at_the_end_that_it_saw(deploy):
     site.configure(repeat_offenders=STRICT)
     site.send(comment(1, RUDE, author_id="a"), b"bad")
     pipeline = load_pipeline(site.path)
-    with Replay(pipeline.config) as replay:
+    with Replay(pipeline) as replay:
         site.send(comment(2))
         assert [len(replay.outcomes(pipeline, quiet).actions) for _ in range(2)] == [1, 1]
     assert (site.flags(), site.dead_letters(), site.lag()) == ([], [], 3)
@@ -153,6 +157,103 @@ def test_decisions_label_comments_and_correct_history_when_they_were_made(deploy
     assert [v["history"]["author"]["flagged"] for v in result["by_id"].values()] == [0, 1, 0, 0]
     assert result["precision"] == 0.5
     assert "decisions topic: 1 missing_field" in result["err"]
+
+
+def decision(id, label, **fields):
+    return json.dumps({"id": id, "label": label, **fields}).encode()
+
+
+def test_a_comments_life_gives_the_live_verdicts(deploy, drain, replay):
+    site = deploy(publish="all")
+    site.configure(repeat_offenders=STRICT)
+    delete = b'{"id": "gone", "deleted": true}'
+    site.send(
+        *(comment("sorry", text, author_id="a") for text in (RUDE, KIND)),
+        *(comment("worse", text, author_id="b") for text in (KIND, RUDE)),
+        *(comment("liked", RUDE, author_id="c", likes=likes) for likes in (0, 1)),
+        *(comment("gone", RUDE, version=2), delete, comment("back", RUDE)),
+        *(delete.replace(b"gone", b"back"), comment("back"), comment("k", RUDE)),
+    )
+    send(site, [(0, None)])  # a tombstone with the key "k"
+    drain(site)
+    result = replay(site, verdicts=True)
+    assert result["lines"] == site.broker.values(site.kafka.flags_topic)
+    counts = [result[key] for key in ("comments", "flagged", "repeats", "deletes", "tombstones")]
+    assert counts == [9, 6, 1, 2, 1]
+
+
+def test_a_decision_of_id_and_label_finds_the_text_that_stood(deploy, replay):
+    site = deploy()
+    sent = [(90, "a", RUDE), (50, "a", KIND), (90, "b", KIND), (70, "b", RUDE), (60, "b", RUDE)]
+    records = [(age, comment(id, text, community="games")) for age, id, text in sent]
+    numbered = [(80, comment("c", RUDE, version=1)), (75, comment("c", KIND, version=2))]
+    send(site, sorted(records + numbered, reverse=True))
+    decided = [decision("a", 1), decision("b", 1), decision("c", 1, version=1), decision("?", 0)]
+    send(site, [(55, it) for it in decided], "decisions_topic")
+    flags = replay(site)["verdicts"]["flagged"]
+    assert (flags["labelled"], flags["precision"], flags["recall"]) == (3, 1, None)
+    examples, notes = read_decisions(load_config(site.path), None, None, quiet)
+    assert examples.texts.tolist() == [RUDE] * 3
+    assert examples.communities.tolist() == ["games", "games", None]
+    assert "1 decisions have no text" in notes[0]
+
+
+def test_an_approval_does_not_hide_a_false_flag(deploy, replay):
+    site = deploy()
+    send(site, [(10, comment(1, RUDE, author_id="a"))])
+    send(site, [(11, decision("1", 0))], "decisions_topic")  # the clocks differ
+    result = replay(site, verdicts=True)
+    assert (result["flagged"], result["verdicts"]["flagged"]["precision"]) == (1, 0)
+
+
+def test_grounds_and_the_sample_reach_training(deploy, replay):
+    site = deploy()
+    site.send(comment("spam", RUDE), comment("fine", RUDE), comment("sampled"))
+    site.decide(
+        decision("spam", 1, ground="spam", toxic=None, spam=1),
+        decision("fine", 0, toxic=0, spam=0, threat=None),
+        decision("sampled", 1, toxic=1, insult=1, sample=0.01),
+    )
+    examples, _ = read_decisions(load_config(site.path), None, None, quiet)
+    np.testing.assert_equal(examples.label("toxic"), [np.nan, 0, 1])
+    np.testing.assert_equal(examples.label("spam"), [1, 0, np.nan])
+    assert np.isnan(examples.label("insult")).all()
+    assert examples.weights.tolist() == pytest.approx([1, 1, 100])
+    assert replay(site)["verdicts"]["flagged"]["precision"] == 0.5
+
+
+def test_deleted_text_and_forgotten_authors_leave_training_and_reports(deploy, cli, tmp_path):
+    site, other, report = deploy(), tmp_path / "other.toml", tmp_path / "report.html"
+    site.configure(phrases={"blocked": ["moron"]}, repeat_offenders=STRICT)
+    write_config(other, {"phrases": {"allowed": [RUDE]}})
+    authors = {"deleted": "a", "k": "a", "theirs": "leaver", "stays": "a"}
+    texts = {id: f"{RUDE} zq{id}" for id in authors}
+    send(site, [(DAY, comment(id, texts[id], author_id=by)) for id, by in authors.items()])
+    send(site, [(9, b'{"id": "deleted", "deleted": true}'), (8, None)])
+    decided = [(DAY - 9, decision(id, 0, text=text)) for id, text in texts.items()]
+    send(site, [*decided, (5, b'{"author_id": "leaver", "forget": true}')], "decisions_topic")
+
+    options = ("replay", "-c", site.path, "--until", "1h", "--report", report)
+    shown = [cli(*options, *more).out for more in ([], ["--json"], ["--against", other])]
+    for output in (*shown, report.read_text()):
+        assert set(re.findall(r"zq\w+", output)) == {"zqstays"}
+    assert json.loads(shown[1])["flagged"] == 4
+    assert cli("replay", "-c", site.path).code == 0
+
+    rows = [{"id": id, "text": text, "label": 1} for id, text in texts.items()]
+    files = [read_examples([write_rows(tmp_path / "rows.jsonl", rows)])]
+    examples, notes = read_decisions(load_config(site.path), None, "1h", quiet, files=files)
+    assert set(examples.texts) == {texts["stays"]}
+    assert "deleted" in notes[0]
+
+
+def test_a_failed_replay_keeps_the_old_verdicts(deploy, cli, tmp_path, monkeypatch):
+    site, path = deploy(), tmp_path / "verdicts.jsonl"
+    site.send(comment(1))
+    path.write_text("old")
+    monkeypatch.setattr("worker.offline.replay.results.evaluate", Mock(side_effect=FlaglineError))
+    assert cli("replay", "-c", site.path, "--verdicts", path).code == 2
+    assert path.read_text() == "old"
 
 
 def test_labels_from_a_file(deploy, replay, cli, tmp_path):
@@ -223,7 +324,7 @@ def test_the_decisions_topic_as_examples(deploy):
     ]
     send(site, records, "decisions_topic")
     examples, notes = read_decisions(config, "1d", None, quiet)
-    assert (examples.ids.tolist(), examples.labels[:, 0].tolist()) == (["1", "2"], [0, 1])
+    assert (examples.ids.tolist(), examples.label("toxic").tolist()) == (["1", "2"], [0, 1])
     first = examples.texts[0], examples.communities[0], examples.authors[0], examples.times[0]
     assert first == (RUDE, "games", "a", 1e9)
     assert len(notes) == 1

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.fixtures.forum import forum_rows, write_rows
@@ -64,6 +66,76 @@ def test_markup_in_a_comment_stays_text_and_spans_are_marked(open_report, page, 
     assert page.inner_text("h1") == "<i>.jsonl"
     assert page.locator("img").count() == 0
     assert page.evaluate("window.hit") is None
+
+
+def test_the_comments_and_tables_follow_the_community(open_report, page, production, forum):
+    open_report(forum)
+    assert "Flags by community" in page.inner_text("#tables")
+    page.select_option("#community", "cooking")
+    real = production(forum, "", "cooking")
+    assert f"\t{real['review'] + real['hide']}\t" in page.inner_text("#summary")
+    assert f"{real['precision']:.2f}" in page.inner_text("#summary")
+    assert "gaming" not in page.inner_text("main")
+    assert "cooking" in page.inner_text("#worst")
+    page.select_option("#community", "gaming")
+    reasons = page.locator("#false-flags .reasons").all_inner_texts()
+    assert reasons and all(re.match(r"\w+ [01]\.\d+, threshold", it) for it in reasons)
+
+
+def test_every_chart_gives_the_values_under_the_pointer(open_report, page, forum):
+    open_report(forum)
+
+    def reading(chart, share):
+        area = page.locator(f"#{chart} .u-over")
+        area.hover(position={"x": share * area.bounding_box()["width"], "y": 40})
+        return page.inner_text(f"#{chart} .reading")
+
+    for chart in ("precision-recall", "roc", "kappa", "calibration"):
+        assert re.search(r"\d\.\d{3}", reading(chart, 0.5))
+    assert reading("distribution", 0.516).startswith("0.50 to 0.52")
+    bars = page.evaluate("views[0].timeline.times.length")
+    early, late, following = (reading("timeline", at / bars) for at in (3.2, 3.8, 4.2))
+    assert early == late != following
+
+
+def test_the_controls_and_the_toml_agree_after_back(open_report, page, forum):
+    open_report(forum)
+    page.select_option("#community", "gaming")
+    page.fill("#threshold", "87")
+    page.goto("about:blank")
+    page.go_back()
+    page.evaluate("new Promise((done) => setTimeout(done, 50))")
+    snippet = page.inner_text("#snippet")
+    assert ("gaming" in snippet) == (page.input_value("#community") == "gaming")
+    stop = page.evaluate("chosenScore().stops[slider.valueAsNumber]")
+    assert f"review = {stop}" in snippet
+
+
+def test_a_missing_chart_and_missing_times_are_explained(open_report, page, tmp_path):
+    rows = forum_rows(300)
+    for row in rows:
+        row["label"] *= row["community"] != "news"
+        if row["community"] == "cooking":
+            del row["created_at"]
+    open_report(write_rows(tmp_path / "rows.jsonl", rows))
+    assert "comments have no time" in page.inner_text("#timeline")
+    page.select_option("#community", "news")
+    assert "labels are the same" in page.inner_text("#no-curves")
+    open_report(write_rows(tmp_path / "rows.jsonl", [{"text": "Hello", "label": 0}]))
+    assert "too few comments have a time" in page.inner_text("#timeline")
+
+
+def test_recall_is_unknown_when_only_flags_have_labels(open_report, page, tmp_path):
+    rows = [{"text": f"You stupid idiot {n}", "label": n % 2} for n in range(20)]
+    open_report(write_rows(tmp_path / "rows.jsonl", [*rows, *[{"text": "Thank you"}] * 50]))
+    assert page.inner_text("#recall") == page.inner_text("#missed") == "unknown"
+    assert "only flagged" in page.inner_text("#no-curves")
+
+
+def test_it_fits_a_phone(open_report, page, forum):
+    page.set_viewport_size({"width": 360, "height": 700})
+    open_report(forum)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_a_report_of_nothing_opens(open_report, page, tmp_path):

@@ -40,7 +40,7 @@ def test_a_tuned_threshold_meets_its_goal_on_new_comments_within_its_interval(da
             stated = as_json(tune(sample(pipeline), goal, Setting(), 1, sample))
             config = Config.model_validate(tomllib.loads(stated["toml"]))
             new = sample(Pipeline(config, pipeline.model))
-            counts = Confusion.of(new.labels[:, 0] == 1, new.actions != ALLOW)
+            counts = Confusion.of(new.abusive == 1, new.actions != ALLOW)
             real = counts.figure(goal.figure) if goal.needs_labels else sum(new.actions == REVIEW)
             low, high = stated["intervals"][goal.figure]
             inside.append(low <= real <= high)

@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import pytest
 
-from models.file import load_model
+from models.file import load_model, save_model
 from tests.fixtures.forum import forum_rows, write_rows
 from worker.config import Config
 from worker.pipeline import Pipeline
@@ -75,6 +75,20 @@ def test_history_rules_are_part_of_the_result(tune, production, forum):
     assert result["review"] <= 105
 
 
+def test_rules_and_a_communitys_own_model_are_part_of_the_result(tune, production, forum, tmp_path):
+    save_model(load_model().with_scores(["toxic", "threat"]), model := tmp_path / "own.flagline")
+    config = f"""
+        communities.gaming.model.path = "{model}"
+        rules = [
+            {{ name = "exempt", action = "allow", pattern = "clown|patch" }},
+            {{ name = "bridges", action = "hide", pattern = "bridge" }},
+        ]
+    """
+    for goal in (("--recall", 0.7), ("--best", "f1"), ("--budget", 20)):
+        result = tune(forum, *goal, config=config)
+        assert_stated(result, production(forum, config + result["toml"]))
+
+
 def test_the_hide_threshold(tune, production, forum):
     result = tune(forum, "--recall", 0.6, "--action", "hide")
     assert result["recall"] >= 0.6
@@ -134,6 +148,7 @@ def test_labels_on_flagged_comments_alone_tell_precision_but_not_recall(cli, tun
     assert "too few labels on allowed" in tune(path, "--recall", 0.9, code=1)["notes"][0]
     lenient = tune(path, "--precision", 0.1)
     assert lenient["threshold"] >= lenient["now"]["threshold"]
+    assert lenient["recall"] is lenient["now"]["recall"] is None
     assert lenient["false_flag_rate"] is lenient["trade_off"][0]["precision"] is None
 
 

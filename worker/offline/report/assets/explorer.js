@@ -17,6 +17,10 @@ function offer(id, names) {
 }
 
 function showCommunity() {
+  const template = document.querySelectorAll("template.view")[element("community").selectedIndex];
+  for (const part of template.content.cloneNode(true).children) {
+    element(part.dataset.for).replaceChildren(...part.children);
+  }
   offer("score", chosenView().scores.map((score) => score.name));
   showScore();
 }
@@ -28,9 +32,9 @@ function showScore() {
   element("paste").hidden = !score.snippets.length;
   element("counted").textContent =
     score.name === "toxic"
-      ? "The counts are whole verdicts, from every score and blocked phrase."
+      ? "The counts are whole verdicts, from every score and rule."
       : `Reviews and hides are whole verdicts. The other counts are for ${score.name} alone.`;
-  document.querySelectorAll(".labelled").forEach((tile) => (tile.hidden = !score.quality));
+  document.querySelectorAll(".labelled").forEach((tile) => (tile.hidden = !score.coverage));
   drawCharts(chosenView(), score);
   reset();
 }
@@ -44,26 +48,34 @@ function showStop() {
   const { comments, days } = chosenView();
   const score = chosenScore();
   const stop = slider.valueAsNumber;
-  const at = (name) => score[name][stop];
+  const at = (name) => score[name]?.[stop];
   const load = (name) =>
     percent(at(name) / comments) + (days ? ` · ${count(at(name) / days)} a day` : "");
+  const about = score.coverage === "sample" ? "about " : "";
+  const abuse = score.name === "toxic" ? "abusive" : score.name;
   const tiles = {
-    review: [count, load("review")],
-    hide: [count, load("hide")],
-    false_flags: [count, `of ${count(at("false_flags") + at("passed"))} clean`],
-    missed: [count, `of ${count(at("missed") + at("caught"))} ${score.name}`],
-    precision: [percent, "of flags are right"],
-    recall: [percent, score.flags_only ? "of confirmed flags stay" : "are caught"],
+    review: [count(at("review")), load("review")],
+    hide: [count(at("hide")), load("hide")],
+    precision: [percent(at("precision") ?? NaN), "of flags are right"],
+    recall: [percent(at("recall") ?? NaN), about ? "caught, by the sample" : "caught"],
+    false_flags: [
+      count(at("false_flags")),
+      `of ${about}${count(at("false_flags") + at("passed"))} clean`,
+    ],
+    missed: [count(at("missed")), `of ${about}${count(at("missed") + at("caught"))} ${abuse}`],
   };
-  for (const [name, [format, note]] of Object.entries(tiles)) {
-    element(name).textContent = format(at(name));
-    element(`${name}-note`).textContent = note;
-  }
-  if (score.flags_only && stop < score.now) {
-    for (const name of ["false_flags", "missed", "precision", "recall"]) {
-      element(name).textContent = "-";
-      element(`${name}-note`).textContent = "new flags have no labels";
+  if (score.coverage === "flags") {
+    const upheld = count(score.caught[score.now]);
+    tiles.recall = ["unknown", "allowed comments have no labels"];
+    tiles.missed = ["unknown", `${count(at("caught"))} of ${upheld} right flags stay`];
+    tiles.false_flags[1] = "among the labelled flags";
+    if (stop < score.now) {
+      tiles.precision = tiles.false_flags = tiles.missed = ["unknown", "new flags have no labels"];
     }
+  }
+  for (const [name, [figure, note]] of Object.entries(tiles)) {
+    element(name).textContent = figure;
+    element(`${name}-note`).textContent = note;
   }
   element("threshold-value").textContent = slider.ariaValueText = at("stops") ?? "never";
   element("snippet").textContent = at("snippets") ?? "";
@@ -86,6 +98,9 @@ element("copy").onclick = copy;
 element("copy").hidden = !navigator.clipboard;
 slider.oninput = showStop;
 window.onresize = matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
+
+// A browser may put back a control's value after Back, and it sends no event for that.
+window.onpageshow = () => setTimeout(showStop);
 
 offer("community", views.map((view) => view.community ?? "All communities"));
 showCommunity();

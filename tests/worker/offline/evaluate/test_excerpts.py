@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from tests.fixtures.forum import forum_rows
 from worker.inputs import Comment
-from worker.offline.evaluate.mistakes import KEPT, excerpt
-from worker.offline.evaluate.outcomes import Recorder
+from worker.offline.evaluate.excerpts import KEPT, excerpt
+from worker.offline.evaluate.outcomes import Labels, Recorder
 from worker.pipeline import load_pipeline
 
 
@@ -28,10 +28,11 @@ def test_the_worst_of_all_batches_are_kept_each_text_once():
     recorder, scores = Recorder(pipeline), {}
     for seed in (0, 1, 1, 2):
         comments = [Comment(row["id"], row["text"]) for row in forum_rows(300, seed)]
-        verdicts = pipeline.judge([*comments, Comment("gone", "", deleted=True)], None)
-        recorder.add(verdicts, np.zeros((301, 6)))
-        scores |= zip([c.text for c in comments], verdicts.scores["toxic"], strict=False)
+        verdicts = pipeline.judge(comments, None)
+        recorder.add(verdicts, Labels.unknown(300)._replace(abusive=np.ones(300, "f4")))
+        allowed = np.flatnonzero(verdicts.actions == 0)
+        scores |= {comments[row].text: verdicts.scores["toxic"][row] for row in allowed}
     outcomes = recorder.finish()
-    kept = [shown.verdict.scores.toxic for shown in outcomes.mistakes.false_flags]
-    assert kept == sorted(scores.values(), reverse=True)[:KEPT]
+    kept = [shown.toxic for shown in outcomes.worst.of("misses")]
+    assert kept == sorted(scores.values())[:KEPT]
     assert len(outcomes.actions) == 1200
