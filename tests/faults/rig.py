@@ -4,7 +4,10 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from itertools import repeat
+from zlib import crc32
 
+from confluent_kafka import Producer
 from redis import Redis
 
 from examples.servers.process import HOST, wait_for
@@ -12,14 +15,23 @@ from examples.servers.redis import RedisServer
 from tests.faults.checker import audit
 from tests.faults.proxy import LossyProxy
 from tests.faults.traffic import COPIED, MAX_VERDICT_BYTES, Traffic
+from tests.fixtures.stories import POLICY
 from tests.fixtures.workers import Deployment
 
 SESSION_SECONDS = 3
 POLL_SECONDS = 10
 REDIS_TIMEOUT_SECONDS = 2
 CODECS = [None, "gzip", "snappy", "lz4", "zstd"]
-# The platform's producer. It may repeat records, which the checker finds on the topic.
-_PLAIN = {"enable_idempotence": False, "request_timeout_ms": 8000}
+PARTITIONS = 3
+_PLATFORM = {
+    "enable.idempotence": True,
+    "log_level": 0,
+    "queue.buffering.max.messages": 0,
+    "sticky.partitioning.linger.ms": 0,
+    "reconnect.backoff.max.ms": 500,
+    "topic.metadata.refresh.interval.ms": 2000,
+    "batch.size": 200_000,
+}
 
 
 class Rig(ExitStack):
@@ -27,7 +39,7 @@ class Rig(ExitStack):
         super().__init__()
         self.broker, self._folder = broker, folder
         self.random, self.traffic = random.Random(seed), Traffic(seed)
-        self.workers = []
+        self.workers, self._producers = [], {}
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -40,7 +52,7 @@ class Rig(ExitStack):
                     self.broker,
                     {"url": url, "timeout_seconds": REDIS_TIMEOUT_SECONDS},
                     self._folder,
-                    partitions=3,
+                    partitions=PARTITIONS,
                     publish="all",
                     client={"metadata_max_age_ms": 2000, "request_timeout_ms": 8000},
                     consumer={
@@ -50,7 +62,7 @@ class Rig(ExitStack):
                     },
                 )
             )
-            self.site.configure(output={"copy": [COPIED]})
+            self.site.configure(output={"copy": [COPIED]}, **POLICY)
             self.site.limit_size("flags_topic", MAX_VERDICT_BYTES)
             self.push(stack.pop_all())
         return self
@@ -76,14 +88,33 @@ class Rig(ExitStack):
 
     def feed(self, comments, codec=None):
         records, decisions = self.traffic.batch(comments)
-        self.site.send(*records, compression_type=codec, batch_size=200_000, **_PLAIN)
-        if decisions:
-            self.site.decide(*decisions, **_PLAIN)
+        lives = [(event.key, event.value) for event in self.traffic.lives(comments // 20)]
+        self._produce(codec, "comments_topic", zip(repeat(None), records))
+        self._produce(codec, "comments_topic", lives)
+        self._produce(codec, "decisions_topic", zip(repeat(None), decisions))
+
+    def _produce(self, codec, topic, records):
+        """As the platform: through another library, whose retries neither repeat nor reorder."""
+        topic, failures = getattr(self.site.kafka, topic), []
+        if codec not in self._producers:
+            settings = {
+                "bootstrap.servers": self.broker.address,
+                "compression.type": codec or "none",
+            }
+            self._producers[codec] = self.enter_context(Producer(_PLATFORM | settings))
+        producer = self._producers[codec]
+        for key, value in records:
+            # A comment keeps its partition even while one is added.
+            where = {"key": key, "partition": crc32(key) % PARTITIONS} if key else {}
+            producer.produce(
+                topic, value, on_delivery=lambda e, _: e and failures.append(e), **where
+            )
+        assert (producer.flush(300), failures) == (0, [])
 
     def wait_for_progress(self):
         """Until the workers have committed a record that is sent now to each partition."""
         group = self.site.kafka.group_id
-        sent = self.site.send(*[b"junk"] * 10, **_PLAIN)
+        sent = self.site.send(*[b"junk"] * 10, enable_idempotence=False)
         with closing(self.broker.consumer(group_id=group)) as consumer:
             for record in sent:
                 wait_for(
@@ -123,4 +154,4 @@ class Rig(ExitStack):
             worker = self.remove_worker()
             assert worker.stop() == 0, worker.output()
             assert "Traceback" not in worker.output()
-        return audit(self.site)
+        return audit(self.site, self.traffic.stories)

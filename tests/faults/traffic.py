@@ -5,10 +5,13 @@ import random
 import time
 from itertools import count
 
+from tests.fixtures.stories import interleave, tell_stories
 from tests.fixtures.workers import KIND, RUDE
 
 GOOD_PREFIX = b'{"id"'
 """Every valid record starts so, and no other does: the checker needs none of the worker's code."""
+EDITED, STORY = "edited", "s"
+"""How the ids of comments with several texts start."""
 LONG_AGO = 1_000_000_000
 MAX_VERDICT_BYTES = 60_000
 COPIED = "url"
@@ -34,17 +37,28 @@ class Traffic:
         self._ids = count()
         self._held = []
         self.comments = 0
+        self.stories = []
 
     def batch(self, comments):
         """Records for the comments topic, with so many new comments, and some decisions."""
         records, decisions, self._held = self._held, [], []
         for _ in range(comments):
             comment = self._comment()
+            if self._random.random() < 0.02:
+                records += map(_encode, self._versions_of(comment))
+                continue
             records += [_encode(comment), *self._companions(comment)]
-            if self._random.random() < 0.005:
+            if self._random.random() < 0.005 and COPIED not in comment:
                 decisions.append(_encode(comment | {"label": self._random.randrange(2)}))
         self.comments += comments
         return records, decisions
+
+    def lives(self, comments):
+        """Edits, likes, deletes and tombstones of so many new comments, to be keyed by id."""
+        seed = next(self._ids)
+        stories = tell_stories(seed, comments, time.time(), decisions=False)
+        self.stories += stories
+        return interleave(stories, seed)
 
     def junk(self, size):
         return [*self._random.choices([*_BAD, None], k=size), _HUGE]
@@ -66,20 +80,22 @@ class Traffic:
             comment |= {COPIED: "x" * MAX_VERDICT_BYTES, "text": KIND}
         return comment
 
+    def _versions_of(self, comment):
+        """Three texts and perhaps a delete, in any order and on any partitions."""
+        id = f"{EDITED}{comment['id']}"
+        texts = enumerate(self._random.choices([KIND, RUDE], k=3), 1)
+        versions = [{"id": id, "text": text, "version": version} for version, text in texts]
+        versions += [{"id": id, "deleted": True, "version": 3}] * self._random.randrange(2)
+        return self._random.sample(versions, len(versions))
+
     def _companions(self, comment):
-        """Duplicates, edits and deletes. Those dealt to other partitions may well arrive first."""
+        """Duplicates, which may well arrive first on another partition, and bad records."""
         kind = self._random.random()
         if kind < 0.01:
             yield _encode(comment)
         elif kind < 0.02:
             self._held.append(_encode(comment))
-        elif kind < 0.04 and COPIED not in comment:
-            for version in self._random.sample([2, 3], 2):
-                text = self._random.choice([KIND, RUDE])
-                yield _encode(comment | {"version": version, "text": text})
-        elif kind < 0.05:
-            yield _encode({"id": comment["id"], "deleted": True})
-        elif kind < 0.055:
+        elif kind < 0.025:
             yield self._random.choice([*_BAD, None])
 
 

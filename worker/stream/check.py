@@ -48,11 +48,12 @@ def run_checks(config_path: Path | None) -> Iterator[tuple[str, Note]]:
         yield "config", Note("failed", str(error))
         return
     yield "config", Note("ok", str(config_path or "the defaults"))
+    begun: list[str] = []
     checks = {
         "model": _model(config_path),
         "codecs": _codecs(),
-        "kafka": _kafka(config),
-        "redis": _redis(config),
+        "kafka": _kafka(config, begun),
+        "redis": _redis(config, begun),
     }
     for subject, notes in checks.items():
         try:
@@ -81,7 +82,8 @@ def _codecs() -> Iterator[Note]:
         yield Note("ok", ", ".join(["gzip", *_CODECS]))
 
 
-def _kafka(config: Config) -> Iterator[Note]:
+def _kafka(config: Config, begun: list[str]) -> Iterator[Note]:
+    """Adds to `begun` the topics of which the group has read something."""
     kafka = config.kafka
     with closing(open_consumer(kafka, kafka.group_id)) as consumer, explaining_errors():
         Producer(kafka).close()
@@ -99,22 +101,23 @@ def _kafka(config: Config) -> Iterator[Note]:
                 )
         for topic in kafka.input_topics:
             stored = stored_ranges(consumer, topic)
-            yield _progress(consumer, topic, stored, config)
+            commits = {part: consumer.committed(part, timeout_ms=10_000) for part in stored}
+            begun += [topic] * any(commits.values())
+            yield _progress(topic, stored, commits, kafka.group_id)
             yield from _sample(consumer, topic, stored, config)
 
 
-def _progress(consumer: Any, topic: str, stored: dict[Any, range], config: Config) -> Note:
-    group = config.kafka.group_id
-    commits = [(consumer.committed(part, timeout_ms=10_000), span) for part, span in stored.items()]
-    if all(offset is None for offset, _ in commits):
+def _progress(topic: str, stored: dict[Any, range], commits: dict[Any, int], group: str) -> Note:
+    if all(offset is None for offset in commits.values()):
         return Note("ok", f"the group {group} has not read {topic} yet")
-    if lost := sum(max(0, span.start - offset) for offset, span in commits if offset is not None):
+    spans = [(commits[partition], span) for partition, span in stored.items()]
+    if lost := sum(max(0, span.start - offset) for offset, span in spans if offset is not None):
         return Note(
             "warning",
             f"{lost:,} records of {topic} expired before {group} read them; "
             "raise the topic's retention.ms, or keep a worker running",
         )
-    lag = sum(len(range(offset or span.start, span.stop)) for offset, span in commits)
+    lag = sum(len(range(offset or span.start, span.stop)) for offset, span in spans)
     return Note("ok", f"the group {group} is {lag:,} records behind on {topic}")
 
 
@@ -153,8 +156,11 @@ def _sample(consumer: Any, topic: str, stored: dict[Any, range], config: Config)
             yield Note("warning", message, found.toml)
 
 
-def _redis(config: Config) -> Iterator[Note]:
+def _redis(config: Config, begun: list[str]) -> Iterator[Note]:
     with closing(RedisLedger(config)) as ledger:
+        if not ledger.connect() and config.kafka.comments_topic in begun:
+            cause = "it was emptied, or redis.prefix has changed"
+            yield Note("warning", f"Redis holds no history, though the group has offsets: {cause}")
         ledger.probe()
         yield Note("ok", f"{ledger.address} takes writes and scripts")
         for warning in settings_warnings(ledger):

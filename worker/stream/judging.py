@@ -5,16 +5,18 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import structlog
 
 from features.errors import FlaglineError
-from worker.history.entries import Entries
+from worker.history.entries import Entries, Position
 from worker.history.redis.ledger import RedisLedger
-from worker.inputs import Comment, Parser, Rejection, Skipped
+from worker.inputs import Comment, Forget, Parser, Rejection, Skipped
 from worker.messages.dead_letters import DeadLetter, Origin
-from worker.pipeline import Pipeline
+from worker.pipeline import Pending, Pipeline
 from worker.stream.kafka.fetching import Batch, Records
 from worker.verdicts import Verdicts
 
@@ -82,12 +84,12 @@ class Judge:
             except Exception as error:
                 innocent = self._without_culprits(chunk, error)
                 begun.append((innocent, self._begin(innocent, ledger)))
-        for chunk, finish in begun:
+        for chunk, pending in begun:
             try:
-                self._encode(chunk, finish())
+                self._encode(chunk, pending.finish())
             except Exception as error:
                 innocent = self._without_culprits(chunk, error)
-                self._encode(innocent, self._begin(innocent, ledger)())
+                self._encode(innocent, self._begin(innocent, ledger).finish())
 
     def reject(self, row: int, reason: str, detail: str) -> None:
         """Make a record a dead letter."""
@@ -106,7 +108,13 @@ class Judge:
     def _apply_decisions(self, ledger: RedisLedger) -> None:
         events, rows = self._parse(self._parser.decisions, range(self.decision_rows))
         self.decisions = len(events)
-        ledger.decide(Entries.of_decisions(events, [self._times[row] for row in rows]))
+        timed = zip(events, map(self._times.__getitem__, rows), strict=True)
+        for kind, run in groupby(timed, lambda pair: type(pair[0])):
+            if kind is Forget:
+                for event, at in run:
+                    ledger.forget(event.author_id, at, self._pipeline.windows)
+            else:
+                ledger.decide(Entries.of_decisions(*zip(*run, strict=True)))
 
     def _parse_comments(self) -> Iterator[_Chunk]:
         rest = range(self.decision_rows, len(self))
@@ -138,14 +146,22 @@ class Judge:
             self.skipped[event.reason] += 1
         return not isinstance(event, Rejection | Skipped)
 
-    def _begin(self, chunk: _Chunk, ledger: RedisLedger | None) -> Callable[[], Verdicts]:
-        return self._pipeline.begin(chunk.comments, ledger, degraded=ledger is None)
+    def _begin(self, chunk: _Chunk, ledger: RedisLedger | None) -> Pending:
+        position_of = partial(self._position, chunk.rows)
+        return self._pipeline.begin(
+            chunk.comments, ledger, degraded=ledger is None, position_of=position_of
+        )
+
+    def _position(self, rows: Sequence[int], place: int) -> Position:
+        row = rows[place]
+        return Position(
+            self._times[row], self._partitions[row].partition, self._records.offsets[row]
+        )
 
     def _encode(self, chunk: _Chunk, verdicts: Verdicts) -> None:
-        config, noteworthy = self._pipeline.config.kafka, verdicts.noteworthy()
-        places = range(len(verdicts)) if config.publish == "all" else noteworthy
+        places, has_desk = verdicts.to_publish(), self._pipeline.config.kafka.review_topic
         flags = verdicts.encode(places) if places else []
-        items = dict(verdicts.review_items(noteworthy) if config.review_topic else [])
+        items = dict(verdicts.review_items(verdicts.noteworthy()) if has_desk else [])
         _add(self.flags, chunk, places, flags)
         _add(self.review_items, chunk, list(items), list(items.values()))
         self.verdicts.append(verdicts)

@@ -39,7 +39,7 @@ class HistoryLink:
     def __init__(self, ledger: RedisLedger, health: Health, stop: Stop, *, wait: bool) -> None:
         self._ledger, self._health, self._wait = ledger, health, wait
         self._backoff = Backoff("redis", health, stop)
-        self._probe_due = 0.0
+        self._probe_due, self._losses = 0.0, 0
 
     @property
     def ledger(self) -> RedisLedger | None:
@@ -53,6 +53,11 @@ class HistoryLink:
         else:
             self._health.lost("redis", str(error), blocking=False)
         self._probe_due = time.monotonic() + _PROBE_SECONDS
+
+    def new_losses(self) -> int:
+        """How often Redis was found emptied since the last call."""
+        known, self._losses = self._losses, self._ledger.losses
+        return self._losses - known
 
     def probe_if_due(self) -> None:
         """Learn that an outage has ended, or that one has begun while the topic is quiet."""
@@ -158,6 +163,7 @@ class Loop:
         if (now := time.monotonic()) < self._chores_due:
             return
         self._chores_due = now + 1
+        metrics.history_losses.inc(self._history.new_losses())
         gc.collect()  # it goes by the number of objects, and a few in a cycle can hold a batch
         if consumer.joined:
             ours = sorted(f"{topic}/{number}" for topic, number in consumer.partitions)

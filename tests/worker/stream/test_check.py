@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from kafka import codec
+from redis import Redis
 
 from examples.servers.process import free_port
 from tests.fixtures.workers import RUDE, comment
@@ -58,6 +59,21 @@ def test_it_fails_when_nothing_parses_and_prints_the_config_that_does(deploy, cl
     assert cli("check", "--config", site.path).code == 0
     drain(site)
     assert [(flag["id"], flag["author_id"]) for flag in site.flags()][:1] == [("7", "3")]
+
+
+def test_an_emptied_redis_is_noticed(deploy, start_redis, check):
+    redis = start_redis()
+    site = deploy(redis={"url": redis.url})
+    site.send(comment("a", author_id="ann"))
+    worker = site.start_worker()
+    worker.wait_for_records(1)
+    assert "no history" not in str(check(site))
+    worker.freeze()
+    with Redis.from_url(redis.url) as client:
+        client.flushall()
+    assert "Redis holds no history" in check(site)[1]["redis", "warning"]
+    worker.thaw()
+    worker.wait_until(lambda: worker.metric("flagline_history_losses_total") == 1, "the loss")
 
 
 def test_each_failure_is_reported_with_its_fix(deploy, check, monkeypatch):

@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 
 import pytest
+from kafka import OffsetAndMetadata, TopicPartition
 
 from tests.fixtures.workers import RUDE, comment
 from worker.history.redis.ledger import RedisLedger
@@ -209,9 +210,30 @@ def test_moderators_decisions_correct_history(deploy, drain):
     )
     drain(site)
     assert (site.author("ann"), site.author("bob")) == ((2, 0), (1, 1))
-    assert site.flagged_ids() == ["early", "wrong"]
+    assert site.flagged_ids() == ["wrong"]
     [letter] = site.dead_letters()
     assert (letter["topic"], letter["detail"]) == (site.kafka.decisions_topic, "label is missing")
+
+
+def test_an_author_is_forgotten_between_the_decisions_around_the_request(deploy, drain):
+    site = deploy()
+    site.send(*[comment(name, RUDE, author_id=name) for name in ("ann", "bob")])
+    drain(site)
+    forget = b'{"author_id": "ann", "forget": true}'
+    site.decide(b'{"id": "ann", "label": 1}', forget, b'{"id": "bob", "label": 0}')
+    drain(site)
+    assert (site.author("ann"), site.author("bob"), site.dead_letters()) == ((0, 0), (1, 0), [])
+
+
+def test_a_tombstone_deletes_a_flag_and_a_redelivered_text_is_no_edit(deploy, drain):
+    site = deploy()
+    site.send(comment(1, RUDE), None, comment("b", RUDE), comment("b", "Sorry."))  # keys 0 to 3
+    drain(site)
+    with closing(site.broker.consumer(group_id=site.kafka.group_id)) as consumer:
+        consumer.commit({TopicPartition(site.kafka.comments_topic, 0): OffsetAndMetadata(0)})
+    drain(site)
+    endings = [(flag["id"], flag["action"], "deleted" in flag) for flag in site.flags()]
+    assert endings[1:2] + endings[3:] == [("1", "allow", True), ("b", "allow", False)] * 2
 
 
 def test_where_versions_start_at_0_a_clean_version_1_supersedes_its_flag(deploy, drain):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from difflib import get_close_matches
 from typing import Any
 
-from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
@@ -135,20 +135,6 @@ def open_consumer(config: KafkaConfig, group_id: str | None = None, *, member: b
         raise FlaglineError(
             f"kafka-python refuses its settings ({error}); see [kafka.client] and [kafka.consumer]"
         ) from None
-
-
-def open_producer(config: KafkaConfig) -> Any:
-    """Until `serve` uses `Producer`."""
-    own = {"enable_idempotence": False, "max_block_ms": 5000} | config.client | config.producer
-    settings = client_settings(config, own | {"kafka_client": _DEFAULTS["kafka_client"]})
-    return KafkaProducer(**{k: v for k, v in settings.items() if k in KafkaProducer.DEFAULT_CONFIG})
-
-
-def close_producer(producer: Any) -> None:
-    """Until `serve` uses `Producer`."""
-    producer._sender.force_close()
-    with suppress(errors.KafkaError):
-        producer.close(timeout=2)
 
 
 def close_consumer(consumer: Any) -> None:
