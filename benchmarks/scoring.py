@@ -14,8 +14,8 @@ from benchmarks.measuring import OUR_CORE, PASSES, Bench, Row, against, at_most,
 from benchmarks.traffic import records, write_csv, write_lines
 from examples.servers.worker import write_config
 from worker.inputs import FileOptions
+from worker.inputs.events import Comment
 from worker.inputs.files.reader import open_data
-from worker.messages.comments import Comment
 from worker.offline.score import score_file
 from worker.pipeline import Pipeline, load_pipeline
 

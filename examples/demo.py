@@ -22,7 +22,7 @@ from examples.servers.worker import WorkerProcess, write_config
 from features.errors import FlaglineError
 from worker.config.kafka import KafkaConfig
 from worker.inputs import BadRow, FileOptions, read_comments
-from worker.messages.comments import MAX_RECORD_BYTES, Comment
+from worker.inputs.events import MAX_RECORD_BYTES, Comment
 from worker.messages.verdicts import Verdict
 from worker.output.terminal import console, note, printable, progress
 

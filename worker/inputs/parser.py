@@ -48,10 +48,7 @@ class Parser:
         if isinstance(source, Layout):
             config, layout = InputConfig(), source
         else:
-            config, layout = (
-                source.input,
-                Layout.of(source.input, getattr(source, "record_paths", ())),
-            )
+            config, layout = source.input, Layout.of(source.input, source.record_paths)
         self.dropped = Counter[str]()
         """How often each optional field could not be read. The caller may clear it."""
         self.reader = FieldReader(layout, self.dropped)
@@ -64,9 +61,7 @@ class Parser:
     def flat(cls, config: Config) -> Self:
         """For JSON with Flagline's own names, whatever the topic holds. It skips no comment."""
         own_names = InputConfig(anonymous_authors=config.input.anonymous_authors)
-        return cls(
-            replace(Layout.of(own_names, getattr(config, "record_paths", ())), unchanged=None)
-        )
+        return cls(replace(Layout.of(own_names, config.record_paths), unchanged=None))
 
     def comments(
         self,

@@ -120,3 +120,49 @@ def test_a_killed_process_leaves_no_other_waiting(file, victim):
         _, err = process.communicate()  # it returns once every process has let go of the pipes
     assert b"Traceback" not in err
     assert (b"a scoring process died" in err) == (victim == "child")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_comments_life_ends_in_the_right_state(cli, file, small_chunks):
+    rude, kind = "You are a stupid fucking idiot and a moron.", "Sorry, I was wrong."
+    story = [
+        {"id": "regretted", "text": rude},
+        {"id": "turned", "text": kind},
+        {"id": "deleted", "text": rude, "version": 2},
+        {"id": "restored", "text": kind},
+        {"id": "regretted", "text": kind},
+        {"id": "turned", "text": rude, "created_at": "10:00 PST"},
+        {"id": "deleted", "deleted": True},
+        {"id": "restored", "deleted": True},
+        {"id": "restored", "text": rude},
+        {"id": "turned", "text": rude},
+        {"id": "last", "text": kind},
+    ]
+    by_id = {"author_id": "u", "padding": "x" * 1000}
+    path = file("\n".join(json.dumps(row | by_id if "text" in row else row) for row in story))
+    one, two = (cli("score", path, "--jobs", jobs) for jobs in (1, 2))
+    assert (one.code, one.out) == (0, two.out)
+    assert "line 6: created_at is not a time" in one.err
+    ranked = sorted(one.lines(), key=lambda v: (v["version"], v.get("deleted", False)))
+    kept = {verdict["id"]: verdict for verdict in ranked}
+    assert {id_ for id_ in kept if kept[id_]["action"] != "allow"} == {"turned", "restored"}
+    assert [id_ for id_ in kept if kept[id_].get("deleted")] == ["deleted"]
+    assert kept["last"]["history"]["author"]["comments"] == 4
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_rules_see_a_tables_columns_and_history_in_any_process(cli, file, small_chunks, tmp_path):
+    (tmp_path / "f.toml").write_text(
+        'output.copy = ["url"]\n'
+        '[[rules]]\nname = "flood"\naction = "review"\n'
+        'author_rate = { above = 3, seconds = 60 }\nfields = { role = ["guest"] }'
+    )
+    rows = (
+        f"{n},Hello {'o' * 900},u{n % 2},{1_700_000_000 + n},{'guest' if n % 2 else 'staff'},/{n}"
+        for n in range(12)
+    )
+    path = file("id,text,author_id,created_at,role,url\n" + "\n".join(rows))
+    one, two = (cli("score", path, "-c", tmp_path / "f.toml", "--jobs", jobs) for jobs in (1, 2))
+    assert one == two
+    flagged = [verdict for verdict in one.lines() if verdict["action"] != "allow"]
+    assert [verdict["fields"] for verdict in flagged] == [{"url": f"/{n}"} for n in (7, 9, 11)]

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.fixtures.workers import KIND, RUDE
-from worker.messages.comments import Comment
+from worker.inputs.events import Comment
 from worker.monitoring.health import Health
 from worker.reload import Reloader
 from worker.stream.metrics import DEAD_LETTER_REASONS, WorkerMetrics

@@ -91,7 +91,7 @@ class Columns:
         self._texts = config.fields.text if len(config.fields.text) > 1 else ()
         if self._texts:
             self._mapped["text"] = "text"
-        self._others = [*self._texts, *config.only, *getattr(options.config, "record_paths", ())]
+        self._others = [*self._texts, *config.only, *options.config.record_paths]
         self._labels = [label_field(score) for score in scores]
         self._fields = [field for field in FIELDS if field != "label"] + self._labels
         self._text_tiers = [set(map(plain, self._texts)), *self._tiers("text")]

@@ -201,7 +201,7 @@ def _layout(
 ) -> Layout:
     """The config's layout, with the places that this file uses instead."""
     config, keys, names = options.config, contents.keys, list(contents.keys)
-    usual = Layout.of(config.input, getattr(config, "record_paths", ()))
+    usual = Layout.of(config.input, config.record_paths)
     found = {field: keys[name] for field, name in contents.found.items()}
     others = {tuple(path.split(".")): keys[name] for path, name in columns.others(names).items()}
     # A field that was not found is looked for in its usual place, unless another has taken it.
