@@ -8,8 +8,10 @@ import signal
 import sys
 import tempfile
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 import psutil
@@ -34,9 +36,18 @@ TOPICS = KafkaConfig()
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m examples.demo", description=__doc__)
-    parser.add_argument("file", nargs="?", type=Path, default=SAMPLE, help="JSON Lines, CSV or TSV")
+class Stack(NamedTuple):
+    """Running servers, and the worker's config for them."""
+
+    folder: Path
+    kafka: Broker
+    config: Path
+
+
+def run(show: Callable[[list[Comment]], None], about: str | None, sample: Path = SAMPLE) -> int:
+    """Give `show` the comments of the file that the command line names. Returns the exit status."""
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("file", nargs="?", type=Path, default=sample, help="a data file")
     path = parser.parse_args().file
     for number in STOP_SIGNALS:
         signal.signal(number, interrupt)
@@ -45,8 +56,7 @@ def main() -> int:
         bad_rows = [row for row in rows if isinstance(row, BadRow)]
         for row in bad_rows:
             note(str(row))
-        comments = [row for row in rows if isinstance(row, Comment)]
-        show(comments, moderate(comments))
+        show([row for row in rows if isinstance(row, Comment)])
     except FlaglineError as error:
         note(f"demo: {error}")
         return 2
@@ -69,8 +79,9 @@ def kill_children() -> None:
         child.wait()
 
 
-def moderate(comments: list[Comment]) -> list[Verdict]:
-    """Start the servers, send the comments, run the worker, read its flags, and clean up."""
+@contextmanager
+def moderated(comments: list[Comment], **sections: dict[str, Any]) -> Iterator[Stack]:
+    """Start the servers, send the comments and run the worker. Clean up afterwards."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flagline-demo-")))
         stack.callback(kill_children)
@@ -78,14 +89,15 @@ def moderate(comments: list[Comment]) -> list[Verdict]:
         redis = stack.enter_context(RedisServer(folder / "redis"))
         note(f"Started Kafka on {kafka.address} and Redis on {redis.address}.")
 
+        sections["kafka"] = sections.get("kafka", {}) | {"bootstrap_servers": [kafka.address]}
         roomy = {"max.message.bytes": str(2 * MAX_RECORD_BYTES)}
-        kafka.create_topics(*TOPICS.topics.values(), settings=roomy)
+        kafka.create_topics(*KafkaConfig(**sections["kafka"]).topics.values(), settings=roomy)
         kafka.send(TOPICS.comments_topic, map(msgspec.json.encode, comments))
         note(f"Sent {len(comments):,} comments to the topic '{TOPICS.comments_topic}'.")
 
-        config = {"kafka": {"bootstrap_servers": [kafka.address]}, "redis": {"url": redis.url}}
-        run_worker(write_config(folder / "flagline.toml", config), folder / "worker")
-        return read_flags(kafka)
+        config = write_config(folder / "flagline.toml", sections | {"redis": {"url": redis.url}})
+        run_worker(config, folder / "worker")
+        yield Stack(folder, kafka, config)
 
 
 def run_worker(config: Path, folder: Path) -> None:
@@ -103,8 +115,12 @@ def read_flags(kafka: Broker) -> list[Verdict]:
     return [verdict for verdict in latest.values() if verdict.action != "allow"]
 
 
-def show(comments: list[Comment], flags: list[Verdict]) -> None:
-    texts = {(comment.id, comment.version): comment.text for comment in comments}
+def show_flags(comments: list[Comment]) -> None:
+    with moderated(comments) as stack:
+        flags = read_flags(stack.kafka)
+    # As on the topic: the highest version stands, and otherwise the later one.
+    in_order = sorted(comments, key=lambda one: 1 if one.version is None else one.version)
+    texts = {comment.id: comment.text for comment in in_order}
     table = Table("id", "action", "toxic", "author", "strikes", "comment", box=None)
     for flag in flags[:MAX_ROWS]:
         author = flag.history and flag.history.author
@@ -114,7 +130,7 @@ def show(comments: list[Comment], flags: list[Verdict]) -> None:
             f"{flag.scores.toxic:.2f}",
             Text(printable(flag.author_id or "")),
             str(author.flagged) if author else "",
-            highlighted(texts[flag.id, flag.version], flag),
+            highlighted(texts[flag.id], flag),
         )
     actions = Counter(flag.action for flag in flags)
     out = console()
@@ -141,4 +157,4 @@ def highlighted(text: str, flag: Verdict) -> Text:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run(show_flags, __doc__))

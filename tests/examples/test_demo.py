@@ -1,14 +1,16 @@
 import os
+import re
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import psutil
 import pytest
 
 from examples.servers.process import free_port, wait_for
 from examples.servers.worker import CHECKOUT
+from tests.fixtures.desk import Client
 from tests.fixtures.workers import KIND, RUDE
 
 
@@ -65,3 +67,23 @@ def test_ctrl_c_cleans_up(scratch):
         _, err = process.communicate()
     assert process.returncode == 130
     assert "Traceback" not in err
+
+
+def test_the_desks_demo_deals_the_workers_flags_and_removes_its_data(scratch):
+    command, env = [sys.executable, "-m", "examples.desk"], os.environ | {"TMPDIR": str(scratch)}
+    with subprocess.Popen(
+        command, cwd=CHECKOUT, env=env, stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            said = "".join(process.stdout.readline() for _ in range(3))
+            url, password = re.search(r"(http\S+).*password (\w+)", said, re.DOTALL).groups()
+            with closing(Client(url)) as client:
+                client.log_in("ana", password)
+                raid = "/queue?rule=blocked_phrase"
+                wait_for(lambda: "8 copies" in client.get(raid).text, "the raid")
+                page = client.get("/record?comment=c4").text
+        finally:
+            process.terminate()
+    assert re.search(r"<mark>.*idiot.*</mark>", page)
+    assert re.search(r"Toxicity scored [\d.]+\. (Review|Hiding) starts at", page)
+    assert not list(scratch.glob("flagline-demo-*"))

@@ -1,0 +1,1 @@
+"""The desk's database, on SQLite or PostgreSQL."""
