@@ -18,6 +18,7 @@ x-flagline: &flagline
 x-kafka-settings: &kafka-settings
   FLAGLINE_KAFKA__BOOTSTRAP_SERVERS: kafka:19092
   FLAGLINE_KAFKA__DECISIONS_TOPIC: decisions
+  FLAGLINE_KAFKA__REVIEW_TOPIC: review
 
 services:
   worker:
@@ -43,9 +44,28 @@ services:
       FLAGLINE_SERVE__HOST: 0.0.0.0
       FLAGLINE_SERVE__API_KEYS: ${API_KEY:?set API_KEY to a long random string}
     ports: ["127.0.0.1:8080:8080"]
+    networks:
+      default:
+        aliases: [flagline.internal]  # Coral's settings refuse a host name without a dot
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz')"]
       start_period: 30s
+
+  desk:
+    <<: *flagline
+    command: [desk, --config, /etc/flagline/flagline.toml]
+    environment:
+      <<: *kafka-settings
+      FLAGLINE_DESK__HOST: 0.0.0.0
+      FLAGLINE_DESK__DATABASE: sqlite:////var/lib/flagline/flagline.db
+    ports: ["127.0.0.1:8090:8090"]
+    volumes: ["./config:/etc/flagline:ro", "desk:/var/lib/flagline"]
+    mem_limit: 768m
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8090/healthz')"]
+      start_period: 30s
+    depends_on:
+      topics: { condition: service_completed_successfully }
 
   kafka:
     image: &kafka-image apache/kafka:4.3.1
@@ -81,6 +101,7 @@ services:
         create="/opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:19092 --create --if-not-exists"
         $$create --topic comments --partitions 6
         $$create --topic flags --partitions 6
+        $$create --topic review --partitions 1
         $$create --topic comments.dead --partitions 1
         # Decisions are the labels that `flagline train` learns from, so they never expire.
         $$create --topic decisions --partitions 1 --config retention.ms=-1
@@ -98,5 +119,6 @@ services:
       interval: 5s
 
 volumes:
+  desk:
   kafka:
   redis:

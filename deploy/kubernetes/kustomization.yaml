@@ -5,6 +5,7 @@ resources:
   - worker.yaml
   - worker-scaling.yaml  # needs KEDA
   - http.yaml
+  - desk.yaml
 
 images:
   - name: flagline

@@ -65,18 +65,23 @@ def test_the_image_copies_files_that_exist_and_are_not_ignored():
 def test_compose_is_valid_and_its_services_fit_together(tool, config_under):
     arguments = ["-f", DEPLOY / "compose.yaml", "config", "--format", "json"]
     services = json.loads(tool("docker-compose", *arguments, API_KEY="a-key"))["services"]
-    worker, http = (config_under(EXAMPLE, services[s]["environment"]) for s in ("worker", "http"))
+    names = ("worker", "http", "desk")
+    worker, http, desk = (config_under(EXAMPLE, services[name]["environment"]) for name in names)
 
     created = re.findall(r"--topic (\S+)", services["topics"]["command"][0])
-    assert set(created) == set(worker.stream.kafka.topics.values())
-    assert http.kafka.decisions_topic == worker.stream.kafka.decisions_topic
-    (address,) = worker.stream.kafka.bootstrap_servers
+    assert set(created) == set(worker.kafka.topics.values())
+    assert http.kafka.decisions_topic == worker.kafka.decisions_topic
+    (address,) = worker.kafka.bootstrap_servers
     assert address in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     for name, port in [("worker", worker.monitoring.port), ("http", http.serve.port)]:
         assert f":{port}{READY_PATH}" in services[name]["healthcheck"]["test"][-1]
         assert services[name]["command"][-1] == MOUNTED_CONFIG
         assert services[name]["volumes"][0]["source"] == str(EXAMPLE.parent)
     assert http.serve.api_keys
+    assert "." in services["http"]["networks"]["default"]["aliases"][0]
+    assert desk.kafka.topics == worker.kafka.topics
+    assert f":{desk.desk.port}/healthz" in services["desk"]["healthcheck"]["test"][-1]
+    assert services["desk"]["volumes"][1]["target"] in desk.desk.database.get_secret_value()
     published = [port for service in services.values() for port in service.get("ports", [])]
     assert {port["host_ip"] for port in published} == {"127.0.0.1"}
 
@@ -111,6 +116,19 @@ def test_each_pod_is_probed_where_its_config_listens(objects, config_under, name
     assert Path(MOUNTED_CONFIG).name in config_map["data"]
     assert container["securityContext"]["readOnlyRootFilesystem"]
     assert container["resources"]["limits"]
+
+
+def test_the_desks_pod_keeps_its_database_on_its_volume(objects):
+    config = load_config(DEPLOY / "kubernetes/flagline.toml")
+    pod = objects["Deployment", "flagline-desk"]["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+
+    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
+    (data,) = (volume for volume in pod["volumes"] if "persistentVolumeClaim" in volume)
+    assert ("PersistentVolumeClaim", data["persistentVolumeClaim"]["claimName"]) in objects
+    assert config.desk.database.get_secret_value().startswith(f"sqlite:///{mounts[data['name']]}/")
+    assert container["ports"][0]["containerPort"] == config.desk.port
+    assert {"review_topic", "decisions_topic"} <= config.kafka.topics.keys()
 
 
 def test_scaling_watches_the_lag_of_the_workers_own_group(objects):

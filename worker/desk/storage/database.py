@@ -19,7 +19,14 @@ from worker.config.desk import DeskConfig
 from worker.desk.storage.tables import counters
 
 _WRITE_LOCK = 0x666C61676C696E65
-_SQLITE_SETTINGS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "cache_size=-32000")
+_LONG_WAIT = "busy_timeout=30000"
+_SQLITE_SETTINGS = (
+    _LONG_WAIT,
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "secure_delete=ON",
+    "cache_size=-32000",
+)
 
 
 class Database:
@@ -59,7 +66,9 @@ class Database:
         """Empty SQLite's log, where erased text would linger. PostgreSQL vacuums by itself."""
         if self._is_sqlite:
             with self._turn, self.read() as db:
-                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                # Behind a long reader, such as a backup, give up and leave it to the next call.
+                for setting in ("busy_timeout=100", "wal_checkpoint(TRUNCATE)", _LONG_WAIT):
+                    db.exec_driver_sql(f"PRAGMA {setting}").close()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -114,9 +123,7 @@ def _create_engine(address: str, folder: Path) -> sa.Engine:
         raise FlaglineError(
             f"cannot create the database {path}: {error.strerror}; check desk.database"
         ) from None
-    engine = sa.create_engine(
-        url.set(database=str(path.resolve())), hide_parameters=True, connect_args={"timeout": 30}
-    )
+    engine = sa.create_engine(url.set(database=str(path.resolve())), hide_parameters=True)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _record: Any) -> None:
