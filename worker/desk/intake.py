@@ -3,6 +3,7 @@
 For each comment the highest version stands, a delete wins a tie, and otherwise the later one.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
@@ -20,6 +21,8 @@ from worker.desk.storage.loading import load_items, save_items
 from worker.desk.storage.tables import decisions, items
 
 MAX_VERDICTS = 20
+
+_GAPS = re.compile(r"[\s.,!?]+")
 
 
 def take_in(db: Connection, config: DeskConfig, arrivals: Sequence[Arrival], now: float) -> None:
@@ -100,7 +103,7 @@ def _new_item(item_id: int, arrival: Arrival, digest: str, verdict: Verdict) -> 
         item.text, item.fields, item.language = arrival.text, arrival.fields, arrival.language
         item.author_id, item.thread_id = arrival.author_id, arrival.thread_id
         item.community, item.created_at = arrival.community, arrival.created_at
-        item.copies = arrival.copies or _digest(" ".join(arrival.text.casefold().split()))
+        item.copies = arrival.copies or _digest(_GAPS.sub(" ", arrival.text.casefold()).strip())
         item.stratum, item.share = _stratum(arrival), arrival.sample or 0.0
     return item
 

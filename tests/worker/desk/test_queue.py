@@ -106,7 +106,7 @@ def test_what_is_being_read_stays_when_something_graver_arrives(desk):
 
 
 def test_copies_are_one_case(desk):
-    same = [item("a", "Buy  NOW"), item("b", "Buy  NOW"), item("c", "buy now")]
+    same = [item("a", "Buy  NOW"), item("b", "Buy  NOW"), item("c", "buy now!!")]
     desk.arrive(*same, item("d", "free gold 1", copies="k"), item("e", "free gold 2", copies="k"))
 
     first, second = desk.deal()
