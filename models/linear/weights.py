@@ -1,5 +1,6 @@
 """A model's weights, and their dot products with texts."""
 
+import math
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ Columns = NDArray[np.float32]
 """A column for each score."""
 
 _LARGEST_HALF = float(np.finfo(np.float16).max)
+_CACHE_LINE = 64  # bytes
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class WeightTable:
 
     @classmethod
     def zeros(cls, buckets: int, scores: int) -> Self:
-        padded = np.zeros((buckets, -(-scores // WIDTH) * WIDTH), np.float32)
+        padded = _aligned_zeros(buckets, -(-scores // WIDTH) * WIDTH)
         return cls(padded, np.zeros((buckets, 2), np.float32), scores)
 
     @property
@@ -154,12 +156,20 @@ class Weigher:
         self._word_weights, self._words = _empty_blocks(len(self._blocks), self._slots)
         self._token_weights, self._tokens = _empty_blocks(len(self._blocks), rows)
         self._scratch = Scratch(
-            values=np.zeros((rows, WIDTH), np.float32),
+            values=_aligned_zeros(rows, WIDTH),
             masses=np.zeros(rows, np.float32),
             scales=np.empty((window, WIDTH), np.float32),
         )
 
 
 def _empty_blocks(count: int, rows: int) -> tuple[Matrix, list[Block]]:
-    values, extras = np.empty((count, rows, WIDTH), np.float32), np.empty((rows, 2), np.float32)
+    values, extras = _aligned_zeros(count, rows, WIDTH), np.empty((rows, 2), np.float32)
     return values, [Block(part, 1, extras) for part in values]
+
+
+def _aligned_zeros(*shape: int) -> NDArray[np.float32]:
+    """NumPy's own alignment would make every other row take two reads from memory."""
+    size = math.prod(shape)
+    room = np.zeros(size + _CACHE_LINE, np.float32)
+    start = -room.ctypes.data % _CACHE_LINE // room.itemsize
+    return room[start : start + size].reshape(shape)

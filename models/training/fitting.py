@@ -30,7 +30,7 @@ from models.training.word_lists import read_word_list
 # The prior's variances to try. They share one pass over the rows.
 _FROM_SCRATCH = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 _FROM_A_MODEL = (0.05, 0.4, 1.2, 4.0, 12.0, 40.0)
-_LIKELIEST = 0.7  # from a model: a few labels choose noisily, so the variance has a prior too
+_LIKELIEST = 2.0  # from a model: a few labels choose noisily, so the variance has a prior too
 
 FEWEST_ROWS = 10
 FEWEST_OF_EACH = 5

@@ -19,7 +19,7 @@ _PSEUDO_ROWS = 2  # that every feature is taken to have been seen in, to temper 
 _LEAST_MASS = 0.5
 _SHARED_IF_LOCAL = 0.05
 _EMBEDDING_VARIANCE = 1.0  # of a text's logit, for each unit of the prior's strength
-_HEAD_VARIANCE = 0.003
+_HEAD_VARIANCE = 0.03
 
 
 class Prior(NamedTuple):
