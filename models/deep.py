@@ -7,7 +7,9 @@ rows of the weight table: a shared set, and then a set for each community.
 from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
+from hashlib import sha256
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +52,16 @@ class EncoderBlock:
             encoding = self.encoder.encode([plain.text for plain in undisguise(reader, new)])
             known.update(zip(new, np.hstack([encoding.logits, encoding.embeddings]), strict=True))
         return [known[text] for text in texts]
+
+
+_in_use: WeakValueDictionary[bytes, EncoderBlock] = WeakValueDictionary()
+
+
+def shared_encoder(graph: memoryview, tokenizer: memoryview) -> EncoderBlock:
+    """Training leaves the encoder as it is, so a reload or a second model seldom needs another."""
+    digest = sha256(graph).digest() + sha256(tokenizer).digest()
+    block = _in_use[digest] = _in_use.get(digest) or EncoderBlock(bytes(graph), bytes(tokenizer))
+    return block
 
 
 class DeepWeigher(Weigher):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from features.errors import FlaglineError
 from features.text.alphabet import CODE_POINTS, FOLDED_PLANES, Alphabet
 from features.text.lexicon import Lexicon
-from models.deep import EncoderBlock
+from models.deep import shared_encoder
 from models.labels import LABELS, MOST_SCORES, SCORE_NAME
 from models.linear.model import Model, Settings, content_hash
 from models.linear.weights import Weights
@@ -64,7 +64,7 @@ def save_model(model: Model, path: Path) -> None:
 def load_scorer(source: str | Path | None = None) -> Scorer:
     """One of `NAMED_MODELS`, by default the first, or a model file. Raises `FlaglineError`."""
     source = source or "default"
-    if str(source) in NAMED_MODELS and not (isinstance(source, Path) and source.exists()):
+    if str(source) in NAMED_MODELS and not (isinstance(source, Path) and source.is_file()):
         return NAMED_MODELS[str(source)]()
     return _load_file(Path(source))
 
@@ -132,7 +132,7 @@ def _from_contents(arrays: _Arrays, version: int) -> Model:
         arrays, settings = _upgrade_format_1(arrays, settings)
     encoder = None
     if "encoder" in arrays:
-        encoder = EncoderBlock(arrays["encoder"].tobytes(), arrays["encoder_tokenizer"].tobytes())
+        encoder = shared_encoder(arrays.pop("encoder").data, arrays.pop("encoder_tokenizer").data)
     return Model(
         recipe=simplest(msgspec.convert(settings.recipe, PaperRecipe)),
         alphabet=Alphabet(*(arrays[name] for name in Alphabet._fields)),

@@ -68,7 +68,12 @@ def test_saving_and_pickling_keep_the_encoder(deep, tmp_path):
         assert (copy.score(["hello"]).values == deep.score(["hello"]).values).all()
 
 
+def test_models_with_the_same_encoder_share_it(deep):
+    assert load_model(FORMAT_2).encoder is deep.encoder
+
+
 def test_the_missing_extra_is_named_at_load(monkeypatch):
+    monkeypatch.setattr("models.deep._in_use", {})
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(FlaglineError, match="'deep' extra"):
         load_model(FORMAT_2)
