@@ -1,5 +1,6 @@
 """A training run as an operator sees it: the new model, and what changed on held-out rows."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,12 +21,14 @@ from worker.config import Config
 from worker.config.policy import ThresholdsConfig
 from worker.history.fitting import fit_evidence
 from worker.messages.verdicts import HIDE
+from worker.offline.evaluate.coverage import follows_flags
 from worker.offline.evaluate.display import FIGURE_NAMES
 from worker.offline.evaluate.runs import BATCH
-from worker.output.tables import Table, level, percent, with_interval
+from worker.output.tables import UNKNOWN, TextTable, level, percent, with_interval
 from worker.rules.thresholds import levels, resolve_thresholds, score_actions
 
 _SHOWN = ("auc", "average_precision", "precision", "recall", "f1", "kappa")
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,9 @@ class Side:
 
 @dataclass(frozen=True)
 class Comparison:
+    held_out: int
+    flags_only: bool
+    """Allowed comments have no labels, so nobody knows how much abuse is missed."""
     before: Side
     after: Side
     gain: Estimate
@@ -51,13 +57,13 @@ class Comparison:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "held_out": int(self.after.quality.counts.total),
+            "held_out": self.held_out,
             "before": self.before.as_json(),
             "after": self.after.as_json(),
             "auc_gain": self.gain._asdict(),
         }
 
-    def as_table(self) -> Table:
+    def as_table(self) -> TextTable:
         sides = (self.before, self.after)
         rows = [
             ["Threshold", *(level(side.threshold) for side in sides)],
@@ -66,11 +72,13 @@ class Comparison:
             ["Harmless comments hidden", *(f"{side.harmless_hidden:,}" for side in sides)],
         ]
         for name in _SHOWN:
-            figures = (with_interval(side.quality.figures[name]) for side in sides)
-            rows.append([FIGURE_NAMES[name], *figures])
-        title = f"On {self.after.quality.counts.total:,.0f} held-out comments"
+            figures = [side.quality.figures[name] for side in sides]
+            unknown = self.flags_only and all(math.isnan(figure.value) for figure in figures)
+            shown = [UNKNOWN] * len(sides) if unknown else map(with_interval, figures)
+            rows.append([FIGURE_NAMES[name], *shown])
+        title = f"On {self.held_out:,} held-out comments"
         caption = f"Gain in AUC: {with_interval(self.gain)}. In brackets: 95% intervals."
-        return Table(title, ("", "Before", "After"), rows, caption)
+        return TextTable(title, ("", "Before", "After"), rows, caption)
 
 
 class Adaptation(NamedTuple):
@@ -98,14 +106,24 @@ def review_training(
     comparison = None
     rows &= ~np.isnan(examples.label("toxic"))
     if rows.any():
-        held = examples.take(rows)
-        old, new = _scores(config, before, held), replace(scores, values=scores.values[rows])
+        held, new = examples.take(rows), replace(scores, values=scores.values[rows])
+        old = _scores(config, before, held)
+        flags_only = _only_flags(held, _actions(config, before, old, held) > 0, old)
         comparison = Comparison(
-            _side(config, before, old, held),
-            _side(config, after, new, held),
-            auc_gain(_truth(held), old["toxic"], new["toxic"]),
+            held_out=len(held),
+            flags_only=flags_only,
+            before=_side(config, before, old, held, flags_only),
+            after=_side(config, after, new, held, flags_only),
+            gain=auc_gain(_truth(held), old["toxic"], new["toxic"], held.weights),
         )
     return Adaptation(training.model.with_evidence(history.evidence), comparison, notes)
+
+
+def _only_flags(examples: Examples, flagged: Bools, scores: Scores) -> bool:
+    if (examples.weights > 1).any():
+        return False
+    labels = classes(examples.label("toxic"))
+    return bool(flagged.mean() > _NEARLY_ALL) or follows_flags(flagged, labels, scores["toxic"])
 
 
 def _scores(config: Config, model: Model, examples: Examples) -> Scores:
@@ -139,14 +157,17 @@ def _actions(config: Config, model: Model, scores: Scores, examples: Examples) -
     return np.asarray(actions.max(axis=1))
 
 
-def _side(config: Config, model: Model, scores: Scores, examples: Examples) -> Side:
+def _side(
+    config: Config, model: Model, scores: Scores, examples: Examples, flags_only: bool
+) -> Side:
     actions, truth = _actions(config, model, scores, examples), _truth(examples)
+    quality = score_quality(truth, scores["toxic"], actions > 0, examples.weights)
     return Side(
         threshold=_thresholds(config, model, None)["toxic"].review,
         flag_rate=float(np.average(actions > 0, weights=examples.weights)),
         hide_rate=float(np.average(actions == HIDE, weights=examples.weights)),
         harmless_hidden=int(np.count_nonzero((actions == HIDE) & ~truth)),
-        quality=score_quality(truth, scores["toxic"], actions > 0),
+        quality=quality.on_flags_only() if flags_only else quality,
     )
 
 

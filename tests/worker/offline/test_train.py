@@ -104,3 +104,13 @@ def test_a_score_of_the_users_own(cli, output, tmp_path):
 def test_a_score_that_cannot_be_learned(cli, forum, output, name, message):
     result = cli("train", forum, "--output", output, "--score", name)
     assert result.code == 2 and message in result.err
+
+
+def test_labels_on_flags_alone_give_no_recall(cli, shipped, output, tmp_path):
+    rows = forum_rows(600)
+    scores = shipped.score([row["text"] for row in rows])["toxic"]
+    flags = [row for row, score in zip(rows, scores, strict=True) if score > 0.8]
+    path = write_rows(tmp_path / "rows.jsonl", flags)
+    result = json.loads(cli("train", path, "--output", output, "--json").out)
+    assert result["before"]["recall"] is result["after"]["recall"] is None
+    assert result["before"]["precision"] > 0

@@ -9,27 +9,27 @@ from models.metrics.intervals import Estimate
 from models.papers.study.comparison import COMPARED, Result, winner
 from worker.offline.evaluate.display import FIGURE_NAMES
 from worker.output.files import write_page
-from worker.output.tables import Table, decimal
+from worker.output.tables import TextTable, decimal
 from worker.web import stylesheet
 
 _SHOWN = ("auc", "accuracy", "precision", "recall", "f1", "kappa")
 _SCALE_STEP = 0.005
 
 
-def comparison_tables(results: Sequence[Result], folds: int) -> list[Table]:
-    quality = Table(
+def comparison_tables(results: Sequence[Result], folds: int) -> list[TextTable]:
+    quality = TextTable(
         f"{results[0].quality.counts.total:,.0f} comments, {folds} folds",
         ("Recipe", *(FIGURE_NAMES[name] for name in _SHOWN)),
         [[r.name, *(decimal(r.quality.figures[name].value) for name in _SHOWN)] for r in results],
         "Every setting and threshold was chosen inside each training fold.",
     )
-    gains = Table(
+    gains = TextTable(
         "Differences",
         ("Recipe", "Against", *(FIGURE_NAMES[name] for name in COMPARED)),
         [[r.name, r.against, *(gain(r.gains[n]) for n in COMPARED)] for r in results if r.against],
         "In brackets: paired 95% intervals. A star marks one that leaves out zero.",
     )
-    costs = Table(
+    costs = TextTable(
         "Size and speed",
         ("Recipe", "Features", "Training, seconds", "Comments a second"),
         [
