@@ -5,7 +5,6 @@ The digests and the days are part of the format stored in Redis.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
 from hashlib import blake2b
 from typing import Literal, NamedTuple, Self
 
@@ -134,23 +133,28 @@ def _rows(events: Sequence[Comment] | Sequence[Decision], texts: Sequence[str]) 
     return rows
 
 
-def _subject_digest(of_kind: blake2b, name: str | None) -> bytes:
-    # Users choose their own names, so nobody must be able to find one that collides with another.
-    if name is None:
-        return bytes(8)
-    hashed = of_kind.copy()  # quicker than a new one
-    hashed.update(name.encode("utf-8", "surrogatepass"))
-    return hashed.digest()
+class _Digests(dict[str | None, bytes]):
+    """Users choose their names, so nobody must be able to find one that collides with another."""
+
+    _KEPT = 2**16
+
+    def __init__(self, kind: SubjectKind) -> None:
+        self._empty = blake2b(digest_size=8, person=kind.encode())
+
+    def __missing__(self, name: str | None) -> bytes:
+        if len(self) >= self._KEPT:
+            self.clear()
+        hashed = self._empty.copy()  # quicker than a new one
+        hashed.update((name or "").encode("utf-8", "surrogatepass"))
+        digest = self[name] = bytes(8) if name is None else hashed.digest()
+        return digest
 
 
-_DIGESTS = {
-    kind: lru_cache(2**14)(partial(_subject_digest, blake2b(digest_size=8, person=kind.encode())))
-    for kind in SUBJECTS
-}
+_DIGESTS = {kind: _Digests(kind) for kind in SUBJECTS}
 
 
 def subject_digests(kind: SubjectKind, names: Sequence[str | None]) -> NDArray[np.uint64]:
-    return np.frombuffer(b"".join(map(_DIGESTS[kind], names)), "<u8")
+    return np.frombuffer(b"".join(map(_DIGESTS[kind].__getitem__, names)), "<u8")
 
 
 def id_digests(ids: Sequence[str]) -> NDArray[np.uint64]:

@@ -331,7 +331,8 @@ def _tally(entries: Entries) -> Tally:
     rows = entries.rows
     is_decision = rows["kind"] == DECISION
     counts = (rows["kind"] < DELETE) | is_decision
-    subjects = np.column_stack([rows["author"], rows["thread"]]) * counts[:, None]
+    subjects = np.empty((len(rows), 2), np.uint64)
+    subjects[:, 0], subjects[:, 1] = rows["author"] * counts, rows["thread"] * counts
     changes = np.zeros(len(rows), np.uint8)
     return Tally(subjects, rows["id"].copy(), rows["time"].copy(), changes, is_decision)
 

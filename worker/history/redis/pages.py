@@ -7,10 +7,13 @@ sends that subject's entries again. A page is split only when the client has dec
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+import struct
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib.resources import files
-from itertools import pairwise, repeat, starmap
+from itertools import chain, compress, count, islice, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +24,8 @@ from worker.history.store import Digests
 
 Rows = NDArray[np.intp]
 
-_NOTE = np.dtype([("subject", "<u4"), ("pages", "<u4"), ("overflows", "<u4"), ("refused", "<u4")])
-_ENTRIES_PER_SPLIT = 24
+_PLAN = _NOTE = struct.Struct("<4I")
+_FULL_PAGE = 48
 _SUBJECTS_REMEMBERED = 100_000
 
 
@@ -31,144 +34,135 @@ class Request(NamedTuple):
 
     script: bytes
     settings: Command
+    entries: NDArray[np.void]
     subjects: Digests
     """For each entry, the digest of its author or thread."""
     ids: Digests
     keys_of: Callable[[Rows], list[bytes]]
     """The keys of these entries' subjects."""
-    encode: Callable[[Rows], bytes]
     all_pages: bool = False
 
 
 class Reply(NamedTuple):
-    sent: Rows
-    """The entries of one call, in the order in which the script numbers them."""
     served: Rows
-    result: Any
-    is_retry: bool
+    """The entries that were applied, in the order of the results."""
+    results: list[Any]
+    """One for each call."""
+    late: Rows
+    """Those of them that had to be sent again."""
+
+
+class _Reach(NamedTuple):
+    """The pages that a subject may have, for its keys to be those declared."""
+
+    known: int
+    wanted: int
+    """The script splits pages until there are this many."""
+    most: int
+
+
+_UNPAGED = _Reach(1, 1, 1)
 
 
 class Pages:
     def __init__(self, server: Server, shards: int) -> None:
         self._server, self._shards = server, shards
-        self._counts: dict[int, int] = {}
-        self._splits_due: dict[int, int] = {}
+        self._reaches: dict[int, _Reach] = {}
 
-    def send(self, request: Request) -> Callable[[], Iterator[Reply]]:
-        return self._send(request, request.subjects.argsort(kind="stable"), is_retry=False)
+    def send(self, request: Request) -> Callable[[], Reply]:
+        return self._send(request, request.subjects.argsort(kind="stable"))
 
-    def _send(self, request: Request, rows: Rows, is_retry: bool) -> Callable[[], Iterator[Reply]]:
+    def _send(self, request: Request, rows: Rows) -> Callable[[], Reply]:
         if not len(rows):
-            return lambda: iter(())
-        bounds = run_bounds(request.subjects[rows])
-        subjects, sizes = request.subjects[rows[bounds[:-1]]], np.diff(bounds)
-        plans = self._plans(subjects.tolist(), sizes)
-        owners, pages = _pages_in_reach(plans, request.ids[rows], request.all_pages)
-        subject_keys = request.keys_of(rows[bounds[:-1]])
-        pairs = zip(map(subject_keys.__getitem__, owners.tolist()), pages.tolist(), strict=True)
-        page_keys = [b"%b:%d" % pair for pair in pairs]
+            return lambda: Reply(rows, [], rows)
+        digests = request.subjects[rows]
+        starts = run_bounds(digests)
+        subjects, sizes = digests[starts[:-1]], starts[1:] - starts[:-1]
+        keys, entries = request.keys_of(rows[starts[:-1]]), request.entries.take(rows).tobytes()
+        shard_starts = run_bounds(shards_of(subjects, self._shards)).tolist()
+        names, bounds = subjects.tolist(), starts.tolist()
 
-        shard_bounds = run_bounds(shards_of(subjects, self._shards))
-        by_subject, by_page, by_entry = (
-            list(map(slice, it[:-1].tolist(), it[1:].tolist()))
-            for it in (shard_bounds, owners.searchsorted(shard_bounds), bounds[shard_bounds])
-        )
-        commands = []
-        for its_subjects, its_pages, its_entries in zip(by_subject, by_page, by_entry, strict=True):
-            keys = subject_keys[its_subjects] + page_keys[its_pages]
-            arguments = plans[its_subjects].tobytes(), request.encode(rows[its_entries])
-            commands.append(evaluate(request.script, keys, (*arguments, *request.settings)))
+        for number in (sizes >= _FULL_PAGE).nonzero()[0].tolist():
+            known, wanted, _ = self._reaches.get(names[number], _UNPAGED)
+            self._remember(names[number], known, max(wanted, int(sizes[number]) // _FULL_PAGE))
+        plans, page_keys = np.ones((len(names), 4), "<u4"), defaultdict(list)
+        plans[:, 0] = sizes
+        if paged := list(compress(count(), map(self._reaches.__contains__, names))):
+            reaches, ids = [self._reaches[names[it]] for it in paged], request.ids[rows].tolist()
+            plans[paged, 1:] = np.fromiter(chain(*reaches), np.uint32).reshape(-1, 3)
+            for number, reach in zip(paged, reaches, strict=True):
+                its_ids = (
+                    range(reach.most)
+                    if request.all_pages
+                    else ids[bounds[number] : bounds[number + 1]]
+                )
+                page_keys[bisect(shard_starts, number) - 1] += [
+                    b"%b:%d" % (keys[number], page) for page in _pages_in(reach, its_ids)
+                ]
+
+        commands, planned, size = [], plans.tobytes(), request.entries.itemsize
+        for call, (first, end) in enumerate(pairwise(shard_starts)):
+            its_plans = planned[first * _PLAN.size : end * _PLAN.size]
+            arguments = its_plans, entries[bounds[first] * size : bounds[end] * size]
+            declared = keys[first:end] + page_keys[call]
+            commands.append(evaluate(request.script, declared, arguments + request.settings))
         wait = self._server.send(commands)
 
-        def replies() -> Iterator[Reply]:
-            refused = []
-            for (notes, result), its_subjects, its_entries in zip(
-                wait(), by_subject, by_entry, strict=True
-            ):
-                sent = served = rows[its_entries]
-                if missed := self._learn(notes, subjects[its_subjects], sizes[its_subjects]):
-                    is_refused = np.isin(request.subjects[sent], np.array(missed, np.uint64))
-                    served = sent[~is_refused]
-                    refused.append(sent[is_refused])
-                yield Reply(sent, served, result, is_retry)
-            if refused:
-                yield from self._send(request, np.concatenate(refused), is_retry=True)()
+        def reply() -> Reply:
+            replies, refused = wait(), []
+            for first, (notes, _) in zip(shard_starts, replies, strict=False):
+                for number, pages, overflows, is_refused in _NOTE.iter_unpack(notes):
+                    number += first
+                    due = min(
+                        overflows, 1 + 2 * (bounds[number + 1] - bounds[number]) // _FULL_PAGE
+                    )
+                    self._remember(names[number], pages, pages + due)
+                    if is_refused:
+                        refused += range(bounds[number], bounds[number + 1])
+            results = [result for _, result in replies]
+            if not refused:
+                return Reply(rows, results, rows[:0])
+            again = self._send(request, rows[refused])()
+            served = np.concatenate([np.delete(rows, refused), again.served])
+            return Reply(served, results + again.results, again.served)
 
-        return replies
+        return reply
 
-    def _plans(self, subjects: list[int], sizes: Rows) -> NDArray[np.uint32]:
-        """For each subject: its entries, its known pages, those wanted, and the most declared."""
-        known = np.fromiter(map(self._counts.get, subjects, repeat(1)), np.intp, len(subjects))
-        due = np.fromiter(map(self._splits_due.pop, subjects, repeat(0)), np.intp, len(subjects))
-        wanted = np.maximum(known + due, sizes // (2 * _ENTRIES_PER_SPLIT))
-        # Some room for other workers' splits. Up to twice as many pages, a record moves only once.
-        most = np.where(wanted > 1, wanted + wanted // 8 + 1, 1)
-        return np.column_stack([sizes, known, wanted, most]).astype("<u4")
-
-    def _learn(self, notes: bytes, subjects: Digests, sizes: Rows) -> list[int]:
-        """Returns the subjects that were refused."""
-        if not notes:
-            return []
-        if len(self._counts) > _SUBJECTS_REMEMBERED:
-            self._counts, self._splits_due = {}, {}
-        refused = []
-        for number, pages, overflows, is_refused in np.frombuffer(notes, _NOTE).tolist():
-            subject = int(subjects[number])
-            self._counts[subject] = pages
-            if overflows:
-                self._splits_due[subject] = min(
-                    overflows, 1 + int(sizes[number]) // _ENTRIES_PER_SPLIT
-                )
-            if is_refused:
-                refused.append(subject)
-        return refused
+    def _remember(self, subject: int, known: int, wanted: int) -> None:
+        if len(self._reaches) >= _SUBJECTS_REMEMBERED:
+            self._reaches = dict(islice(self._reaches.items(), _SUBJECTS_REMEMBERED // 2, None))
+        self._reaches.pop(subject, None)
+        if wanted > 1:
+            # Room for other workers' splits. Up to twice as many pages, a receipt moves only once.
+            self._reaches[subject] = _Reach(known, wanted, most=wanted + wanted // 8 + 1)
 
 
-def _pages_in_reach(plans: NDArray[np.uint32], ids: Digests, all_pages: bool) -> tuple[Rows, Rows]:
-    """The subjects' numbers and their pages' numbers, in order and each pair once."""
-    sizes, known, wanted, most = plans.T.astype(np.intp)
-    owners = np.arange(len(plans)).repeat(sizes)
-    is_paged = most[owners] > 1
-    if not is_paged.any():
-        return owners[:0], owners[:0]
-    owners, ids = owners[is_paged], ids[is_paged]
-    first, last = (most * 0, most * (most > 1)) if all_pages else (known, wanted)
-    splitting = np.arange(len(plans)).repeat(last - first)
-    new = np.arange(len(splitting)) - (np.cumsum(last - first) - last)[splitting]
-    pairs = np.sort(
-        np.concatenate(
-            [
-                owners << 32 | _page_of(ids, wanted[owners]),
-                owners << 32 | _page_of(ids, most[owners]),
-                splitting << 32 | new,
-                splitting << 32 | new - _range_of(new) // 2,
-            ]
-        )
-    )
-    pairs = pairs[run_bounds(pairs)[:-1]]
-    return pairs >> 32, pairs & 0xFFFFFFFF
-
-
-def _page_of(ids: Digests, page_counts: Rows) -> Rows:
-    ranges = _range_of(page_counts - 1)
-    numbers: Rows = ids.astype(np.intp) & ranges - 1
-    return np.where(numbers < page_counts, numbers, numbers - ranges // 2)
-
-
-def _range_of(numbers: Rows) -> Rows:
-    """The power of two above each page's number."""
-    return 1 << np.frexp(numbers)[1].astype(np.intp)
+def _pages_in(reach: _Reach, ids: Iterable[int]) -> set[int]:
+    """The pages that may hold these ids, and both halves of each page that is to be split."""
+    known, wanted, most = reach
+    pages, mask = set(), (1 << (most - 1).bit_length()) - 1
+    for id in ids:
+        page = id & mask
+        while page >= wanted:
+            if page < most:
+                pages.add(page)
+            page -= 1 << page.bit_length() - 1  # the page that it is split from
+        pages.add(page)
+    for new in range(known, wanted):
+        pages |= {new, new - (1 << new.bit_length() - 1)}
+    return pages
 
 
 def shards_of(digests: Digests, shards: int) -> Rows:
     """By the top bits, so that the order of digests is also the order of shards."""
-    return (digests >> np.uint64(48)).astype(np.intp) * shards >> 16
+    return (digests >> 48).astype(np.intp) * shards >> 16
 
 
 def run_bounds(values: NDArray[Any]) -> Rows:
     """Where each run of equal values starts, and then the end of the last."""
-    is_bound = np.ones(len(values) + 1, np.bool_)
-    is_bound[1:-1] = values[1:] != values[:-1]
+    is_bound = np.empty(len(values) + 1, np.bool_)
+    is_bound[0] = is_bound[-1] = True
+    np.not_equal(values[1:], values[:-1], out=is_bound[1:-1])
     return is_bound.nonzero()[0]
 
 

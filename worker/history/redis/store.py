@@ -34,6 +34,7 @@ _SEGMENTS_SEARCHED = 5000
 _SUBJECT_ENTRY = np.dtype(
     [("id", "V6"), ("day", "<u2"), ("change", "u1"), ("is_decision", "u1"), ("time", "<f8")]
 )
+_SHORT_ID = np.dtype([("low", "V6"), ("high", "V2")])
 _OWNER = np.dtype([("id", "V6"), ("author", "<u8"), ("thread", "<u8")])
 # A receipt ends in two counts of three bytes. Each is read as four, with a stray byte below it.
 _RECEIPT = np.dtype(
@@ -44,7 +45,7 @@ _RECEIPT = np.dtype(
     }
 )
 _HEADER, _BUCKET = struct.Struct("<HBHIIHHIIII"), struct.Struct("<HHII")
-_TAGS = np.array([b"{%02x}" % shard for shard in range(256)])
+_NAME = np.dtype([("kind", "S1"), ("digest", "<u8")])
 _KINDS = np.array([b"a", b"t"])
 _STRIKE = 1
 
@@ -59,22 +60,26 @@ class RedisStore:
         self._shards, self._window = config.redis.shards, config.history.window_days
         self.lasting_days = max(config.history.flag_days, self._window)
         self._pages = Pages(server, self._shards)
+        self._starts = np.array([b"%b{%02x}" % (self._stem, it) for it in range(self._shards)])
+        self._key_type = np.dtype([("start", self._starts.dtype), ("name", "S12")])
 
     def look_up(self, rows: NDArray[np.void]) -> Callable[[], dict[int, bytes]]:
         digests = _state_digests(rows["id"])
         order, shards = by_shard(digests, self._shards)
         rows, keys = rows.take(order), self._keys(b"c", digests[order])
-        owners, is_text = np.empty(len(rows), _OWNER), rows["kind"] < DELETE
+        owners = np.empty(len(rows), _OWNER)
         owners["id"], owners["author"] = _short(rows["id"]), rows["author"]
         owners["thread"] = rows["thread"]
+        packed = owners.view(f"V{_OWNER.itemsize}").tolist()
+        for row in (rows["kind"] >= DELETE).nonzero()[0].tolist():
+            packed[row] = b""
         name, today = secrets.token_hex(_NAME_SIZE // 2).encode(), self._today()
         settings = name, self._seconds_left(self._window)
-        commands = []
+        commands, source = [], script("look_up")
         for shard, part in shards.items():
             log = self._log_key(shard, today)
             declared = [log, log + b":", log + b":" + name, *keys[part]]
-            noted = owners[part].compress(is_text[part]).tobytes()
-            commands.append(evaluate(script("look_up"), declared, (noted, *settings)))
+            commands.append(evaluate(source, declared, (b"".join(packed[part]), *settings)))
         wait = self._server.send(commands)
         return lambda: {
             int(order[part.start + number]): state
@@ -110,29 +115,25 @@ class RedisStore:
             Request(
                 script("subjects", "record"),
                 self._subject_settings(),
+                entries=entries.take(rows),
                 subjects=subjects,
                 ids=tally.ids[rows],
                 keys_of=lambda chosen: self._keys(_KINDS[cells[chosen] & 1], subjects[chosen]),
-                encode=lambda chosen: entries.take(rows[chosen]).tobytes(),
             )
         )
         changed = self._change(changes)
 
         def wait() -> Written:
             counts, has_strike = np.full((2 * size, 2), NO_HISTORY), np.zeros(size, np.bool_)
-            replies, conflicts = list(counted()), changed()
-            if replies:
-                served = np.concatenate([reply.served for reply in replies])
-                receipts = np.frombuffer(b"".join([reply.result for reply in replies]), _RECEIPT)
-                counts[cells[served], 0] = receipts["comments"] >> 8
-                counts[cells[served], 1] = receipts["flagged"] >> 8
-                has_strike[rows[served[receipts["state"] == _STRIKE]]] = True
-            # A strike that was sent again landed after its change, so look for a conflict again.
-            late = {id for it in replies if it.is_retry for id in tally.ids[rows[it.sent]].tolist()}
-            late &= changes.keys() - conflicts.keys()
-            conflicts |= self._change(
-                {id: changes[id]._replace(old=changes[id].new) for id in late}
-            )()
+            (served, results, late), conflicts = counted(), changed()
+            receipts = np.frombuffer(b"".join(results), _RECEIPT)
+            counts[cells[served], 0] = receipts["comments"] >> 8
+            counts[cells[served], 1] = receipts["flagged"] >> 8
+            has_strike[rows[served[receipts["state"] == _STRIKE]]] = True
+            if len(late):  # those strikes landed after the changes, so look for conflicts again
+                ids = (changes.keys() & tally.ids[rows[late]].tolist()) - conflicts.keys()
+                again = {id: changes[id]._replace(old=changes[id].new) for id in ids}
+                conflicts |= self._change(again)()
             return Written(counts.reshape(size, 2, 2), has_strike, conflicts)
 
         return wait
@@ -173,13 +174,13 @@ class RedisStore:
         request = Request(
             script("subjects", "forget"),
             self._subject_settings(),
+            entries=np.array([(at,)], [("time", "<f8")]),
             subjects=authors,
             ids=authors,
             keys_of=lambda _: self._keys(b"a", authors),
-            encode=lambda _: struct.pack("<d", at),
             all_pages=True,
         )
-        short_ids = [id for reply in self._pages.send(request)() for id in reply.result]
+        short_ids = chain(*self._pages.send(request)().results)
         for seconds in windows:
             slices = np.arange((at - _short_life(seconds)) // seconds, at // seconds + 2, dtype=int)
             keys = self._slice_keys(authors.repeat(len(slices)), seconds, slices)
@@ -261,12 +262,10 @@ class RedisStore:
         return answers
 
     def _keys(self, kinds: bytes | NDArray[np.bytes_], digests: Digests) -> list[bytes]:
-        names = np.empty(len(digests), [("kind", "S1"), ("digest", "<u8")])
+        names = np.empty(len(digests), _NAME)
         names["kind"], names["digest"] = kinds, digests
-        keys = np.empty(
-            len(digests), [("stem", f"S{len(self._stem)}"), ("tag", "S4"), ("name", "S12")]
-        )
-        keys["stem"], keys["tag"] = self._stem, _TAGS[shards_of(digests, self._shards)]
+        keys = np.empty(len(digests), self._key_type)
+        keys["start"] = self._starts[shards_of(digests, self._shards)]
         keys["name"] = np.frombuffer(urlsafe_b64encode(names.tobytes()), "S12")
         listed: list[bytes] = keys.view(f"V{keys.itemsize}").tolist()
         return listed
@@ -299,7 +298,7 @@ class RedisStore:
 
 def _short(ids: Digests) -> NDArray[np.void]:
     """The six bytes of an id's digest that a receipt holds."""
-    return ids.astype("<u8").view([("low", "V6"), ("high", "V2")])["low"]
+    return ids.astype("<u8").view(_SHORT_ID)["low"]
 
 
 def _state_digests(ids: Digests) -> Digests:
