@@ -245,8 +245,7 @@ class Ledger:
         while conflicts:
             rows = [row for row in rows if ids[row] in conflicts]
             changes = lives.follow(rows, conflicts)
-            again = Tally(*(column[rows] for column in lives.tally))
-            conflicts = store.write(again, changes)().conflicts
+            conflicts = store.write(lives.tally.take(rows), changes)().conflicts
         histories.author_rate, histories.copies = counted()
         lives.finish(has_strike)
         yield histories

@@ -33,6 +33,9 @@ class Tally(NamedTuple):
     is_decision: NDArray[np.bool_]
     """A decision changes the strike of a comment that has been counted, and counts none."""
 
+    def take(self, rows: list[int]) -> "Tally":
+        return Tally._make(column[rows] for column in self)
+
 
 class Change(NamedTuple):
     """Replaces a comment's stored state, provided that it is still `old`. Empty is none."""

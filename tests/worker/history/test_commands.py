@@ -8,6 +8,8 @@ import pytest
 from examples.servers.process import HOST, free_port
 from examples.servers.worker import write_config
 from tests.fixtures.ledgers import DAY, post, record
+from worker.config import Config
+from worker.inputs import Forget, Parser
 
 
 @pytest.fixture
@@ -71,3 +73,17 @@ def test_a_mistake_is_named_and_no_secret_is(history, keys, message):
     assert (outcome.code, outcome.out) == (2, "")
     assert message in outcome.err
     assert "hunter2" not in outcome.err
+
+
+@pytest.mark.parametrize("has_history", [True, False])
+def test_forget_tells_the_readers_of_the_decisions_topic(
+    cli, broker, redis_section, redis_ledger, tmp_path, has_history
+):
+    topic, path = f"decisions-{redis_section['prefix']}", tmp_path / "flagline.toml"
+    kafka = {"bootstrap_servers": [broker.address], "decisions_topic": topic}
+    write_config(path, {"redis": redis_section, "kafka": kafka})
+    broker.create_topics(topic)
+    if has_history:
+        record(redis_ledger(), post(1))
+    assert cli("history", "forget", "ann", "--config", path).code == 0
+    assert Parser(Config()).decisions(broker.values(topic), [0]) == [Forget("ann")]

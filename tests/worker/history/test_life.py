@@ -7,6 +7,7 @@ from random import Random
 
 import pytest
 
+from examples.servers.worker import write_config
 from models.file import load_model
 from tests.fixtures.ledgers import DAY, NOON, standing
 from tests.fixtures.stories import (
@@ -286,3 +287,18 @@ def test_two_workers_that_race_on_one_comment_end_with_the_later_record(model, r
     quick.decide(0)
     assert stalled.finish().to_publish() == []
     assert quick.strikes == 0
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_files_repeated_ids_end_right_in_score(cli, tmp_path, jobs):
+    stories = [
+        story
+        for story in tell_stories(3, 3000, NOON, decisions=False)
+        if all(event.value for event in story.events)  # a file has no tombstones
+    ]
+    file, config = tmp_path / "comments.jsonl", tmp_path / "flagline.toml"
+    file.write_bytes(b"\n".join(event.value for event in interleave(stories, 3)))
+    write_config(config, POLICY)
+    verdicts = cli("score", file, "--config", config, "--jobs", jobs).lines()
+    assert len(verdicts) == sum(len(story.events) for story in stories)
+    assert wrong_endings(stories, verdicts) == []

@@ -61,7 +61,11 @@ def forget(author: Author, config: ConfigOption = None) -> None:
             raise FlaglineError(f"nothing was erased. {_no_history(ledger)}")
         counts = ledger.counts("author", author, time.time())
         if has_history:
-            ledger.forget(author, time.time(), Windows.of(settings), search=True)
+            if not ledger.forget_thoroughly(author, Windows.of(settings)):
+                note(
+                    "Redis refused SCAN, so flags from before the window keep a digest of the "
+                    "author. Give the user +scan, and run this again."
+                )
             print(
                 f"Forgot {printable(author)} under the prefix {printable(ledger.prefix)}. "
                 "Their comments so far will not count again, even if redelivered."

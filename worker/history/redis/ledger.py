@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable
 
 import structlog
+from redis.exceptions import ResponseError
 
 from features.errors import FlaglineError
 from worker.config import Config
-from worker.history.entries import SECONDS_PER_DAY, Entries
+from worker.history.entries import SECONDS_PER_DAY, Entries, Windows
 from worker.history.ledger import Histories, Ledger, LedgerUnavailable
 from worker.history.redis.server import Server
 from worker.history.redis.store import RedisStore
@@ -77,6 +78,17 @@ class RedisLedger(Ledger):
             self.connect()
             self._format_renewed = self._clock()
         return super().begin(entries)
+
+    def forget_thoroughly(self, author: str, windows: Windows) -> bool:
+        """Forget an author as of now. Says whether Redis let all states be searched for them."""
+        with self.server.client() as client:
+            try:
+                next(client.scan_iter(count=1), None)
+                search = True
+            except ResponseError:  # a narrow ACL, or a service without the command
+                search = False
+        self.forget(author, self._clock(), windows, search=search)
+        return search
 
     def close(self) -> None:
         self._abandon(LedgerUnavailable(f"the connection to Redis at {self.address} was closed"))

@@ -85,7 +85,8 @@ class Pages:
         for number in (sizes >= _FULL_PAGE).nonzero()[0].tolist():
             known, wanted, _ = self._reaches.get(names[number], _UNPAGED)
             self._remember(names[number], known, max(wanted, int(sizes[number]) // _FULL_PAGE))
-        plans, page_keys = np.ones((len(names), 4), "<u4"), defaultdict(list)
+        plans = np.ones((len(names), 4), "<u4")
+        page_keys = defaultdict[int, list[bytes]](list)
         plans[:, 0] = sizes
         if paged := list(compress(count(), map(self._reaches.__contains__, names))):
             reaches, ids = [self._reaches[names[it]] for it in paged], request.ids[rows].tolist()
@@ -109,7 +110,7 @@ class Pages:
         wait = self._server.send(commands)
 
         def reply() -> Reply:
-            replies, refused = wait(), []
+            replies, refused = wait(), list[int]()
             for first, (notes, _) in zip(shard_starts, replies, strict=False):
                 for number, pages, overflows, is_refused in _NOTE.iter_unpack(notes):
                     number += first

@@ -75,7 +75,8 @@ class Server:
             if self._connection is None:
                 self._connection = client.connection_pool.get_connection()
             # redis-py's own packer looks at each argument in Python, and a batch has thousands.
-            self._connection.send_packed_command([b"".join(map(pack_command, commands))])
+            packed = b"".join(map(pack_command, commands))  # type: ignore[arg-type]
+            self._connection.send_packed_command([packed])
         future: Future[list[Any]] = Future()
         self._awaited.append((future, len(commands)))
         return lambda: self._wait(future)

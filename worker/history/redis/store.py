@@ -6,6 +6,7 @@ import struct
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -257,7 +258,7 @@ class RedisStore:
         )
 
         def answers(kind: np.dtype[np.generic]) -> NDArray[np.void]:
-            return np.frombuffer(b"".join(wait()), kind).take(order.argsort())  # type: ignore[return-value]
+            return np.frombuffer(b"".join(wait()), kind).take(order.argsort())
 
         return answers
 
@@ -271,7 +272,7 @@ class RedisStore:
         return listed
 
     def _slice_keys(
-        self, digests: Digests, seconds: int, slices: NDArray[np.int64]
+        self, digests: Digests, seconds: int, slices: NDArray[Any]
     ) -> NDArray[np.object_]:
         pattern, pairs = (
             b"%%b:%d:%%d" % seconds,

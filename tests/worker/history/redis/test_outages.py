@@ -8,6 +8,7 @@ from examples.servers.process import wait_for
 from tests.fixtures.ledgers import NOON, entries, once_up, post, record, standing
 from worker.history.ledger import LedgerUnavailable
 from worker.history.redis.checks import settings_warnings
+from worker.history.redis.store import RedisStore
 
 BATCH = [post(number, strike=True) for number in range(100)]
 SEEN = [(number, number) for number in range(100)]
@@ -45,17 +46,14 @@ def test_killed_and_restarted(server, ledger):
     assert recovered(ledger)
 
 
-def test_a_reply_lost_after_the_script_ran(server, ledger, redis_ledger):
+def test_a_reply_lost_after_the_script_ran(server, ledger, redis_ledger, monkeypatch):
     impatient = redis_ledger(url=server.url, timeout_seconds=1)
     once_up(lambda: record(impatient, BATCH[0]))
-    first = impatient.begin(entries(*BATCH[:50]))
-    second = impatient.begin(entries(*BATCH[50:]))  # which sends the counts of the first
-    wait_for(lambda: standing(ledger).comments == 50, "the script to run")
-    server.freeze()
-    with pytest.raises(LedgerUnavailable, match="Timeout"):
-        second()
+    write = RedisStore.write
+    with monkeypatch.context() as patch, pytest.raises(LedgerUnavailable, match="Timeout"):
+        patch.setattr(RedisStore, "write", lambda *it: (server.freeze(), write(*it))[1])
+        record(impatient, *BATCH)
     server.thaw()
-    assert first().authors[-1].tolist() == [49, 49]
     wait_for(lambda: standing(ledger).comments == 100, "the abandoned script to run")
     assert recovered(ledger)
 

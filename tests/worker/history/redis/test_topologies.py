@@ -11,6 +11,7 @@ from redis import Redis
 from examples.servers.process import HOST, Server, free_port, wait_for
 from features.errors import FlaglineError
 from tests.fixtures.ledgers import NOON, decide, entries, once_up, post, record, standing
+from worker.history.entries import NO_WINDOWS
 from worker.history.ledger import LedgerUnavailable
 from worker.history.memory import MemoryLedger
 from worker.history.redis.checks import settings_warnings
@@ -81,12 +82,16 @@ def test_a_user_with_the_documented_acl(start_redis, redis_ledger):
     assert works(redis_ledger(**login))
     in_url = f"redis://flagline:p%40ss%2Fw0rd%23%25@{server.address}/3"
     assert works(redis_ledger(url=in_url, prefix="flagline"))
-    assert "does not show its settings" in settings_warnings(redis_ledger(**login))[0]
+    assert "appendonly is off" in settings_warnings(redis_ledger(**login))[0]
 
     assert "redis.password" in refusal(redis_ledger(url=server.url), passes=False)
     wrong = redis_ledger(**login | {"password": "wr0ng w0rd"})
     assert "redis.password" in refusal(wrong, passes=False)
     assert "ACL" in refusal(redis_ledger(**login | {"prefix": "theirs"}), passes=False)
+    assert redis_ledger(**login).forget_thoroughly("ann", NO_WINDOWS)
+    admin.execute_command("ACL", "SETUSER", *documented_acl(), "-scan", "-info")
+    assert not redis_ledger(**login).forget_thoroughly("ann", NO_WINDOWS)
+    assert "does not show its settings" in settings_warnings(redis_ledger(**login))[0]
     for command in ("get", "set", "append"):
         admin.execute_command("ACL", "SETUSER", *documented_acl(), f"-{command}")
         assert "ACL" in refusal(redis_ledger(**login), passes=False)
