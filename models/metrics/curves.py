@@ -81,7 +81,8 @@ class Reliability(NamedTuple):
         weights = np.ones(len(truth)) if weights is None else weights
         bins = np.clip(scores * CALIBRATION_BINS, 0, CALIBRATION_BINS - 1).astype(np.intp)
         comments, promised, observed = (
-            np.bincount(bins, weights * value, CALIBRATION_BINS) for value in (1, scores, truth)
+            np.bincount(bins, weights * value, CALIBRATION_BINS).astype(float)
+            for value in (1, scores, truth)
         )
         return cls(comments, ratio(promised, comments), ratio(observed, comments))
 
