@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from io import BytesIO
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -65,28 +66,8 @@ def _as_change(comment: bytes) -> bytes:
 
 
 def _with_schema() -> Encode:
-    """Kafka Connect's default, which repeats about 2 kB of schema in every record."""
-
-    def fields(*names: str) -> list[dict[str, Any]]:
-        return [{"type": "string", "optional": True, "field": name} for name in names]
-
-    structs = {
-        "before": _COLUMNS,
-        "after": _COLUMNS,
-        "source": tuple(_SOURCE),
-        "transaction": ("id", "total_order", "data_collection_order"),
-    }
-    members = [
-        {
-            "type": "struct",
-            "fields": fields(*names),
-            "optional": True,
-            "name": "forum.public.comments.Value",
-            "field": name,
-        }
-        for name, names in structs.items()
-    ]
-    schema = msgspec.json.encode({"type": "struct", "fields": members + fields("op", *_TIMES)})
+    """Kafka Connect's default, which repeats 3 kB of schema in every record."""
+    schema = Path(__file__).with_name("debezium-schema.json").read_bytes().strip()
     return lambda comment: b'{"schema":%b,"payload":%b}' % (schema, _as_change(comment))
 
 

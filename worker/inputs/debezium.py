@@ -11,6 +11,7 @@ from worker.inputs.formats.json import as_object
 UNCHANGED = "__debezium_unavailable_value"
 """Sent in place of a long value that an update did not touch."""
 
+_DELETED = "__deleted"
 _NULL = b"null"
 _WRITES = (b'"c"', b'"r"', b'"u"')  # create, read in a snapshot, update
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -33,7 +34,7 @@ def read_change(record: bytes | dict[str, Any]) -> Change:
             return Change("tombstone")
         members = _members(row)
     if not is_envelope(members):
-        deleted = bytes(members.get("__deleted", _NULL)) in (b'"true"', b"true")
+        deleted = bytes(members.get(_DELETED, _NULL)) in (b'"true"', b"true")
         return Change("delete" if deleted else "write", row)
     operation = bytes(members["op"])
     if operation in _WRITES:
@@ -46,7 +47,11 @@ def read_change(record: bytes | dict[str, Any]) -> Change:
 def rows_of(records: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows that some decoded events hold, for finding out what their columns are."""
     rows = (json.loads(read_change(record).row) for record in records if _holds_object(record))
-    return [row for row in rows if isinstance(row, dict)]
+    return [
+        {column: value for column, value in row.items() if column != _DELETED}
+        for row in rows
+        if isinstance(row, dict)
+    ]
 
 
 def _holds_object(record: dict[str, Any]) -> bool:
@@ -65,7 +70,7 @@ def is_debezium(record: Mapping[str, Any]) -> bool:
     """For guessing, so it is stricter than reading is."""
     if is_wrapper(record) and isinstance(record["schema"], dict):
         return "type" in record["schema"]
-    return {"op", "source", "after"} <= record.keys() or "__deleted" in record
+    return {"op", "source", "after"} <= record.keys() or _DELETED in record
 
 
 def _members(record: bytes) -> Mapping[str, Any]:

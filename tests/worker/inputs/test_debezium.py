@@ -52,6 +52,11 @@ def test_of_a_deleted_row_only_the_id_counts():
     assert "REPLICA IDENTITY" in read({"op": "d", "before": {"pk": 1}}, b'{"pk": 1}').detail
 
 
+def test_the_mark_of_a_flattened_delete_is_not_taken_for_the_tables_own_column():
+    row = b'{"id": 1, "text": "a", "deleted_at": null, "__deleted": "false"}'
+    assert 'deleted = "deleted_at"' in recognise([row], Config()).toml
+
+
 def test_what_is_no_row_is_skipped():
     assert read({"op": "t", "source": {}}) == Skipped("not_a_row")
     assert read({"schema": None, "payload": None}) == Skipped("tombstone")
