@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import commands, http, scoring, streaming
+from benchmarks import commands, desk, history, http, inputs, rules, scoring, streaming
 from benchmarks.measuring import Bench, flagline
 from benchmarks.site import running
 
@@ -19,9 +19,10 @@ BENCHMARKS = {
         scoring.inputs,
         scoring.one,
         streaming.worker,
-        streaming.everything,
-        streaming.latency,
-        streaming.idle,
+        streaming.variants,
+        inputs.encodings,
+        streaming.light,
+        streaming.models,
         streaming.million,
         streaming.scaling,
         commands.start,
@@ -30,8 +31,11 @@ BENCHMARKS = {
         commands.train,
         commands.evaluate,
         http.serve,
+        rules.rules,
+        desk.desk,
+        desk.desk_postgresql,
     )
-}
+} | {"history": history.measure}
 _MET = {True: "yes", False: "**no**", None: ""}
 
 

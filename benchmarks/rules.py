@@ -1,15 +1,14 @@
 """What rules cost as their lists grow, and how well `personal_data` tells phone numbers."""
 
 import random
-import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import phonenumbers
 from phonenumbers import PhoneNumberFormat, PhoneNumberType
 
+from benchmarks.measuring import Bench, Row, at_most
 from models.file import load_scorer
 from worker.config import Config
 from worker.inputs import Comment, FileOptions, read_examples
@@ -73,8 +72,8 @@ def _phone_texts(style: int) -> Iterator[str]:
                 yield f"You can reach him on {phonenumbers.format_number(number, style)}, any time."
 
 
-def main(data: Path) -> None:
-    model = load_scorer()
+def rules(bench: Bench) -> Iterator[Row]:
+    model, data = load_scorer(), bench.data
     sites = {
         site: read_examples([data / f"eval/{site}.jsonl.gz"], FileOptions()).texts.tolist()
         for site in SITES
@@ -90,16 +89,13 @@ def main(data: Path) -> None:
         few, config = pipeline_of(config_of(_words(10))), config_of(_words(size))
         loading, many = _seconds(pipeline_of, config), pipeline_of(config)
         usual, cost = (min(_seconds(_judge, p, texts) for _ in range(5)) for p in (few, many))
-        print(f"{size:,} {name}: load in {loading:.1f} s, cost {cost / usual:.2f} times ten's")
+        yield at_most(f"{size:,} {name}: ten", 3, cost / usual, "×", f"; loads in {loading:.1f} s")
 
     kinds = ["phone", "email", "card", "iban"]
     pipeline = pipeline_of({"rules": [_rule("personal", personal_data=kinds)]})
-    shares = ", ".join(f"{site} {_judge(pipeline, t) / len(t):.2%}" for site, t in sites.items())
-    print(f"personal_data holds for {_judge(pipeline, texts) / len(texts):.3%} ({shares})")
+    share = 100 * _judge(pipeline, texts) / len(texts)
+    yield at_most("`personal_data` on the five sites", 0.2, share, "%")
     for style in ("INTERNATIONAL", "E164", "NATIONAL"):
         numbers = list(_phone_texts(getattr(PhoneNumberFormat, style)))
-        print(f"phone recall, {style.lower()}: {_judge(pipeline, numbers) / len(numbers):.1%}")
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+        recall = _judge(pipeline, numbers) / len(numbers)
+        yield Row(f"Phone numbers found, {style.lower()}", "", f"{recall:.1%}")

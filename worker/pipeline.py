@@ -138,8 +138,6 @@ class Pending:
         verdicts.timings = self.timings | {"history": history, "decide": deciding}
         return verdicts
 
-    __call__ = finish
-
 
 def load_pipeline(config_path: Path | None, model_path: Path | None = None) -> Pipeline:
     """The model is the given one, else the config's, else the shipped one."""

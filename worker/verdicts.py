@@ -15,6 +15,7 @@ from worker.assessment import MAX_SPANS, merge_spans, worst_spans
 from worker.config import Config
 from worker.history.ledger import NO_HISTORY, Histories, Publication
 from worker.inputs.events import Comment
+from worker.inputs.fields import TEXT_SEPARATOR
 from worker.messages import verdicts as message
 from worker.messages.review import Levels, ReviewItem, is_sampled
 from worker.messages.verdicts import ACTIONS, ALLOW, SCHEMA, Counts, History, Span, Verdict
@@ -23,7 +24,6 @@ from worker.rules.rule import Batch
 
 MAX_REASONS = 100
 MAX_COPIED_BYTES = 8192
-FIELD_BREAK = "\n\n"
 
 Rows = Sequence[int] | NDArray[np.intp]
 _Index = slice | NDArray[np.intp]
@@ -250,7 +250,9 @@ def _copy(fields: Mapping[str, Any], paths: Iterable[str]) -> dict[str, Any]:
 
 def _by_field(comment: Comment, spans: Iterable[Span]) -> Iterator[Span]:
     """The same places, counted from the start of the text field that each lies in."""
-    ends = [start - len(FIELD_BREAK) for _, start in comment.text_fields[1:]] + [len(comment.text)]
+    ends = [start - len(TEXT_SEPARATOR) for _, start in comment.text_fields[1:]] + [
+        len(comment.text)
+    ]
     for span in spans:
         for (name, first), last in zip(comment.text_fields, ends, strict=True):
             if (start := max(span.start, first)) < (end := min(span.end, last)):
