@@ -133,6 +133,12 @@ def _rows(events: Sequence[Comment] | Sequence[Decision], texts: Sequence[str]) 
     return rows
 
 
+def is_uneventful(rows: NDArray[np.void]) -> NDArray[np.bool_]:
+    """Which rows are an allowed first version, and so give their comment no state."""
+    is_first: NDArray[np.bool_] = np.abs(rows["version"]) == 1  # or NO_VERSION
+    return is_first & (rows["kind"] == TEXT) & ~rows["flagged"]
+
+
 class _Digests(dict[str | None, bytes]):
     """Users choose their names, so nobody must be able to find one that collides with another."""
 

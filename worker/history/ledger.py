@@ -31,12 +31,12 @@ from worker.history.entries import (
     DELETE,
     NO_SUBJECT,
     NO_WINDOWS,
-    TEXT,
     Entries,
     Entry,
     SubjectKind,
     Windows,
     days_of,
+    is_uneventful,
     subject_digests,
 )
 from worker.history.life import Seen, State
@@ -236,8 +236,11 @@ class Ledger:
         rows = _rows_to_follow(entries, list(found))
         stored = dict(zip(ids[list(found)].tolist(), found.values(), strict=True))
         written = store.write(lives.tally, lives.follow(rows, stored))
-        histories.copy_groups = grouped()
-        counted = floods.count(store, entries, histories.copy_groups)
+        groups = grouped()
+        rates, copies = (
+            floods.count_rates(store, entries),
+            floods.count_copies(store, entries, groups),
+        )
         yield None
 
         # 3. Where another worker changed a state meanwhile, apply that comment's entries again.
@@ -246,7 +249,8 @@ class Ledger:
             rows = [row for row in rows if ids[row] in conflicts]
             changes = lives.follow(rows, conflicts)
             conflicts = store.write(lives.tally.take(rows), changes)().conflicts
-        histories.author_rate, histories.copies = counted()
+        histories.author_rate, histories.copies = rates(), copies()
+        histories.copy_groups = groups["key"].copy()
         lives.finish(has_strike)
         yield histories
 
@@ -254,7 +258,7 @@ class Ledger:
 def _rows_to_follow(entries: Entries, with_state: list[int]) -> list[int]:
     """All but those of comments that are only an allowed first version, as most are."""
     rows = entries.rows
-    is_eventful = (rows["kind"] != TEXT) | rows["flagged"] | (np.abs(rows["version"]) != 1)
+    is_eventful = ~is_uneventful(rows)
     is_eventful[with_state] = True
     ids = set(rows["id"][is_eventful].tolist())
     return list(compress(count(), map(ids.__contains__, rows["id"].tolist()))) if ids else []

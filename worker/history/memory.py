@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import compiled, entry_point
-from worker.history.entries import DELETE, NO_SUBJECT, Entries, SubjectKind, days_of
+from worker.history.entries import NO_SUBJECT, Entries, SubjectKind, days_of, is_uneventful
 from worker.history.ledger import Histories, Ledger
 from worker.history.life import KEEP_STRIKE, SET_STRIKE, State
 from worker.history.store import NO_HISTORY, Change, Counts, Digests, Recent, Tally, Written
@@ -99,7 +99,7 @@ class MemoryStore:
         if self._unnoted is not None:
             self._owners = with_room(self._owners, len(self._unnoted))
             _note_owners(self._owners, self._unnoted)
-        self._unnoted, ids = rows, rows["id"].tolist()
+        self._unnoted, ids = rows.compress(is_uneventful(rows)), rows["id"].tolist()
         known = compress(count(), map(self._states.__contains__, ids))
         found = {row: self._states[ids[row]] for row in known}
         return lambda: found
@@ -173,9 +173,8 @@ class MemoryStore:
 @entry_point
 def _note_owners(owners: Table, entries: NDArray[Any]) -> None:
     for row in range(len(entries)):
-        if entries[row].kind < DELETE:
-            owner = find_or_add(owners, entries[row].id)
-            owner.author, owner.thread = entries[row].author, entries[row].thread
+        owner = find_or_add(owners, entries[row].id)
+        owner.author, owner.thread = entries[row].author, entries[row].thread
 
 
 @entry_point

@@ -66,7 +66,7 @@ class Recent(NamedTuple):
 
 class Store(Protocol):
     def look_up(self, rows: NDArray[np.void]) -> Callable[[], dict[int, bytes]]:
-        """Give by row the states that there are, and note whose comment each text is."""
+        """Give by row the states that there are, and note the owners of uneventful rows."""
 
     def trace(self, ids: Sequence[int]) -> dict[int, tuple[int, int]]:
         """By id, the author and the thread that earlier batches noted. This may be slow."""

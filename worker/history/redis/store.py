@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from worker.config import Config
-from worker.history.entries import DELETE, SECONDS_PER_DAY, SUBJECTS, SubjectKind, days_of
+from worker.history.entries import SECONDS_PER_DAY, SUBJECTS, SubjectKind, days_of, is_uneventful
 from worker.history.life import State
 from worker.history.redis.pages import (
     Pages,
@@ -72,7 +72,7 @@ class RedisStore:
         owners["id"], owners["author"] = _short(rows["id"]), rows["author"]
         owners["thread"] = rows["thread"]
         packed = owners.view(f"V{_OWNER.itemsize}").tolist()
-        for row in (rows["kind"] >= DELETE).nonzero()[0].tolist():
+        for row in (~is_uneventful(rows)).nonzero()[0].tolist():
             packed[row] = b""
         name, today = secrets.token_hex(_NAME_SIZE // 2).encode(), self._today()
         settings = name, self._seconds_left(self._window)
