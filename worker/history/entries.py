@@ -135,8 +135,9 @@ def _rows(events: Sequence[Comment] | Sequence[Decision], texts: Sequence[str]) 
 
 def is_uneventful(rows: NDArray[np.void]) -> NDArray[np.bool_]:
     """Which rows are an allowed first version, and so give their comment no state."""
-    is_first: NDArray[np.bool_] = np.abs(rows["version"]) == 1  # or NO_VERSION
-    return is_first & (rows["kind"] == TEXT) & ~rows["flagged"]
+    is_first = np.abs(rows["version"]) == 1  # or NO_VERSION
+    uneventful: NDArray[np.bool_] = is_first & (rows["kind"] == TEXT) & ~rows["flagged"]
+    return uneventful
 
 
 class _Digests(dict[str | None, bytes]):

@@ -155,7 +155,8 @@ def test_the_window_can_change(redis_ledger):
 
 def test_no_text_and_no_id_is_stored(redis_ledger, stored):
     comment = Comment("comment-77", "secret words", "ann@example.org", "thread-88", label=1)
-    redis_ledger().record(entries(comment))
+    allowed = Comment("comment-78", "secret words", "ann@example.org", "thread-88", label=0)
+    redis_ledger().record(entries(comment, allowed))
     everything = b" ".join(key + value for key, value in stored().items())
     assert len(stored()) == 5
     assert not any(word in everything for word in (b"comment-", b"secret", b"example", b"thread-"))
