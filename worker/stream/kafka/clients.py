@@ -137,11 +137,6 @@ def open_consumer(config: KafkaConfig, group_id: str | None = None, *, member: b
         ) from None
 
 
-def close_consumer(consumer: Any) -> None:
-    """Until `replay` calls `close`."""
-    consumer.close()
-
-
 def require_topics(consumer: Consumer, topics: Mapping[str, str]) -> dict[str, Any]:
     """Each topic's metadata, or `FlaglineError`. `topics` maps config keys to their values."""
     described = {topic.name: topic for topic in _describe(consumer.connection, topics.values())}

@@ -118,13 +118,6 @@ class RecordBatch(NamedTuple):
                 )
         yield held, self.next_offset
 
-    def decode(self) -> Records:
-        """Until `replay` uses `pieces`."""
-        whole = Records()
-        for records, _ in self.pieces():
-            whole.extend(records)
-        return whole
-
 
 def split_batches(fetched: bytes, *, check: bool = True) -> Iterator[tuple[Header, memoryview]]:
     """Each whole batch in what a broker sent, which may end in a part of the next."""
