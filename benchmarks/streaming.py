@@ -28,7 +28,7 @@ from benchmarks.measuring import (
     peak_mb,
     seconds,
 )
-from benchmarks.site import GREETINGS, PARTITIONS, Cost, Site, kafka, running
+from benchmarks.site import PARTITIONS, Cost, Site, kafka, running
 from benchmarks.traffic import Labelled, records
 from examples.servers.process import wait_for
 from examples.servers.worker import CHECKOUT
@@ -37,7 +37,6 @@ _BACKLOG = 50_000
 _A_DAY = 100 * MILLION
 _WINDOW_DAYS = 7
 _USUAL_EDITS = 0.02
-FORMS = {}
 
 
 def worker(bench: Bench) -> Iterator[Row]:
@@ -66,13 +65,6 @@ def variants(bench: Bench) -> Iterator[Row]:
                 yield against(f"The worker, {share:.0%} edits: no edits", None, edited, plain)
         with running(broker, rules=example["rules"]) as site:
             yield against("The worker, the starter rules: no rules", 0.5, _rate(site, texts), plain)
-        for name, form in FORMS.items():
-            with (
-                form() as (encode, section),
-                running(broker, first=map(encode, GREETINGS), input=section) as site,
-            ):
-                rate = _rate(site, texts, change=partial(map, encode))
-                yield against(f"The worker, {name}: plain JSON", 0.5, rate, plain)
 
 
 def light(bench: Bench) -> Iterator[Row]:
@@ -102,7 +94,8 @@ def models(bench: Bench) -> Iterator[Row]:
                 rate = site.work_off(records(bench.traffic.mixed, count)).rate
                 done = site.committed()
                 site.send(value.replace(b'"c', b'"long', 1) for value in records(longest, 200))
-                wait_for(lambda s=site, d=done: s.committed() > d + 3, "the longest comments")
+                while site.worker.running and site.committed() < done + 4:
+                    time.sleep(0.05)
                 peak, stopping = peak_mb(site.worker.pid), seconds(site.worker.stop)
             peak = max(peak, site.starting_mb)
             yield Row(f"The worker with `{name}`", "", f"{rate:,.0f}/s")

@@ -10,7 +10,7 @@ import struct
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -283,6 +283,6 @@ def _decode_old(batch: Any) -> Records:
     records = Records()
     for record in batch:
         timestamp = record.timestamp or NO_TIMESTAMP
-        columns = record.offset, timestamp, record.value, record.key, None, record.size_in_bytes
-        records.extend(Records(*[[column] for column in columns]))
+        one = Records([record.offset], [timestamp], [record.value], [record.key], [None])
+        records.extend(replace(one, sizes=[record.size_in_bytes]))
     return records
