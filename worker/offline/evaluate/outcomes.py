@@ -22,6 +22,7 @@ from worker.verdicts import Verdicts
 HOUR, DAY = 3600, 86_400
 _RULE_EXAMPLES = 3
 _EXAMPLE_CHARS = 200
+_EXAMPLE_LEAD_IN = 50
 _FOLLOW_THRESHOLDS = ("threshold", "repeat_offender", "history_evidence")
 
 Rows = NDArray[np.intp]
@@ -231,11 +232,12 @@ class Recorder:
         pairs = []
         places = np.flatnonzero(np.isin(rows, list(verdicts.batch.hits)))
         for place, row in zip(places.tolist(), rows[places].tolist(), strict=True):
-            comment = verdicts.comments[row]
-            for key in dict.fromkeys(RuleKey.of(hit.reason) for hit in verdicts.batch.hits[row]):
+            comment, hits = verdicts.comments[row], verdicts.batch.hits[row]
+            for key, hit in {RuleKey.of(hit.reason): hit for hit in hits}.items():
                 pairs.append((self._size + place, self._rules.setdefault(key, len(self._rules))))
                 if len(examples := self._examples[key]) < _RULE_EXAMPLES and shown[place]:
-                    text = shortened(comment.text, _EXAMPLE_CHARS)
+                    start = max(min(hit.spans)[0] - _EXAMPLE_LEAD_IN, 0) if hit.spans else 0
+                    text = shortened("…" * bool(start) + comment.text[start:], _EXAMPLE_CHARS)
                     if all(text != other.text for other in examples):
                         examples.append(RuleExample(comment.id, comment.community, text))
         return np.array(pairs, np.int32).reshape(-1, 2)

@@ -295,7 +295,7 @@ def _regrouped(parts: Iterator[Rows]) -> Iterator[Rows]:
         held.append(part)
         count += len(part.values)
         if count < _FEWEST_ROWS:
-            size += size_of(part.values)
+            size += size_of(part.values.tolist())
         if count >= _FEWEST_ROWS or size >= MAX_BATCH_BYTES:
             yield Rows.join(held)
             held, count, size = [], 0, 0

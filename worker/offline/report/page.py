@@ -46,7 +46,8 @@ def write_report(
     overall = evaluation.overall.coverage or "all"
     views = [_view(outcomes.of(name), name, group, overall) for name, group in groups.items()]
     tables = {name: evaluation_tables(evaluation, name) for name in groups}
-    tables[None][1:1] = extra
+    after_summary = 2 if evaluation.communities else 1
+    tables[None][after_summary:after_summary] = extra
     script = f"/* {read_assets('uplot/LICENSE')} */\n{read_assets(*_SCRIPTS)}"
     write_page(
         path,

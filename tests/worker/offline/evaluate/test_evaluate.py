@@ -166,7 +166,8 @@ def test_each_rule_has_its_hits_precision_and_examples(cli, evaluate, tmp_path):
         assert rules[name]["hits"] == len(met) > 0
         assert rules[name]["alone"] == sum(len(reasons) == 1 for _, reasons in met)
         assert rules[name]["precision"] == pytest.approx(sum(right) / len(met))
-        assert rules[name]["examples"][0]["text"] == met[0][0]["text"][:200]
+        assert rules[name]["examples"][0]["text"].strip("…") in met[0][0]["text"]
+    assert all("bridge" in example["text"][:60] for example in rules["bridges"]["examples"])
     assert 'rule "bridges"' in cli("evaluate", path, "--config", config).out
 
 

@@ -70,7 +70,7 @@ def test_markup_in_a_comment_stays_text_and_spans_are_marked(open_report, page, 
 
 def test_the_comments_and_tables_follow_the_community(open_report, page, production, forum):
     open_report(forum)
-    assert "Flags by community" in page.inner_text("#tables")
+    assert "Flags by community" in page.inner_text("#summary")
     page.select_option("#community", "cooking")
     real = production(forum, "", "cooking")
     assert f"\t{real['review'] + real['hide']}\t" in page.inner_text("#summary")

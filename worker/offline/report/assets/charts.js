@@ -18,7 +18,7 @@ function drawCharts(view, score) {
     distribution: distribution(score),
     timeline: timeline(view),
     "precision-recall":
-      quality && curve(quality, "recall", "precision", "average_precision", "Average precision"),
+      quality && curve(quality, "recall", "precision", "average_precision", "Average"),
     roc: quality && curve(quality, "false_flag_rate", "recall", "auc", "AUC"),
     kappa: quality && curve(quality, "false_flag_rate", "kappa", "auk", "AUK"),
     calibration: quality && calibration(quality.calibration),
