@@ -46,7 +46,7 @@ def evaluate(
     if not folds and (source or recipe or bad_words or best):
         raise FlaglineError("--from, --recipe, --bad-words and --best need --folds.")
 
-    from models.file import load_model
+    from models.file import load_scorer
     from worker.config import load_config
     from worker.inputs import read_examples
     from worker.offline.evaluate import runs, summary
@@ -71,7 +71,7 @@ def evaluate(
             goal = best or "accuracy"
             outcomes = runs.cross_validate(settings, examples, learner, folds, goal, update)
         else:
-            pipeline = Pipeline(settings, load_model(model or settings.model.path))
+            pipeline = Pipeline(settings, load_scorer(model or settings.model.path))
             examples = runs.labelled(read_examples(files, reading, scores=pipeline.labels))
             outcomes = runs.judge_examples(pipeline, examples, update)
         update("Measuring", None)

@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from models.file import load_model
+from models.file import NAMED_MODELS, load_scorer
 from models.progress import Progress
 from worker.config import load_config
 from worker.messages.verdicts import ACTIONS, encode_lines
@@ -43,12 +43,10 @@ class Change(msgspec.Struct):
 
 def load_rival(against: Path, ours: Pipeline, model_path: Path | None) -> Pipeline:
     """Our config with another model, or another config with its model, else `model_path`."""
-    if str(against) == "default":
-        return Pipeline(ours.config, load_model())
-    if against.suffix == ".flagline" or zipfile.is_zipfile(against):
-        return Pipeline(ours.config, load_model(against))
+    if str(against) in NAMED_MODELS or against.suffix == ".flagline" or zipfile.is_zipfile(against):
+        return Pipeline(ours.config, load_scorer(against))
     config = load_config(against)
-    return Pipeline(config, load_model(config.model.path or model_path))
+    return Pipeline(config, load_scorer(config.model.path or model_path))
 
 
 class Changes:

@@ -83,13 +83,14 @@ def test_the_intervals_hold_the_truth_nine_times_in_ten(blank, reached, options)
         stated = Coverage.of(outcomes).estimates(flagged)
         held.append([it.low <= real <= it.high for it, real in zip(stated, truth, strict=True)])
         errors.append(stated.recall.value - truth[1])
-    print(np.mean(held, axis=0), np.mean(errors))
     assert np.mean(held, axis=0).min() >= 0.9
     assert abs(np.mean(errors)) < (0.06 if reached is only_the_gravest else 0.03)
 
 
 def test_replay_and_tune_weigh_the_sample(deploy, cli, tmp_path):
-    site, rows = deploy(), forum_rows(6000)
+    site, rows = deploy(), forum_rows(20_000)
+    for number, row in enumerate(rows):  # each community is estimated by itself, as a week would be
+        row["community"] = f"week {number % 40}"
     for row in rows[::9]:  # abuse that no model can see
         row["label"] = 1
     verdicts = cli("score", path := write_rows(tmp_path / "week.jsonl", rows)).lines()
@@ -109,6 +110,11 @@ def test_replay_and_tune_weigh_the_sample(deploy, cli, tmp_path):
     for figure in ("recall", "missed"):
         low, high = ours["intervals"][figure]
         assert 0.6 * real[figure] < low <= real[figure] <= high < 1.4 * real[figure]
+    held = []
+    for name, group in stated["communities"].items():
+        low, high = group["verdicts"]["flagged"]["intervals"]["recall"]
+        held.append(low <= truth["communities"][name]["verdicts"]["flagged"]["recall"] <= high)
+    assert sum(held) >= 36
     tuned = json.loads(cli("tune", "-c", site.path, "--recall", 0.4, "--json").out)
     assert tuned["now"]["recall"] == pytest.approx(ours["recall"])
     assert tuned["recall"] >= 0.4

@@ -1,6 +1,7 @@
 import io
 import json
 import tomllib
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -87,6 +88,21 @@ def test_rules_and_a_communitys_own_model_are_part_of_the_result(tune, productio
     for goal in (("--recall", 0.7), ("--best", "f1"), ("--budget", 20)):
         result = tune(forum, *goal, config=config)
         assert_stated(result, production(forum, config + result["toml"]))
+
+
+def test_fewer_people_at_risk_means_more_hides_as_in_production(tune, production, tmp_path):
+    path = write_rows(tmp_path / "rows.jsonl", forum_rows(200))
+    many_scores = load_model(Path(__file__).parents[3] / "models/format-2.flagline")
+    save_model(many_scores.with_evidence({}), model := tmp_path / "many.flagline")
+    config = f'model.path = "{model}"\n[thresholds]\ntoxic = {{ review = 0.01, hide = 0.01 }}\n'
+    result = tune(path, "--budget", 1000, "--score", "self_harm", config=config)
+    steps = result["trade_off"]
+    assert steps[0]["hide"] < steps[-1]["hide"]
+    for step in (steps[0], steps[4], steps[-1]):
+        real = production(
+            path, config + f"self_harm.review = {json.dumps(step['threshold'] or 'never')}"
+        )
+        assert (step["review"], step["hide"]) == (real["review"], real["hide"])
 
 
 def test_the_hide_threshold(tune, production, forum):
