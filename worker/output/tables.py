@@ -29,9 +29,6 @@ class TextTable(NamedTuple):
         return cls(title, list(rows[0]) if rows else [], [[*row.values()] for row in rows], caption)
 
 
-Table = TextTable
-
-
 def decimal(value: float) -> str:
     return _MISSING if math.isnan(value) else f"{value:.3f}"
 
