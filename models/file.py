@@ -30,6 +30,7 @@ DEFAULT_MODEL = Path(__file__).with_name("shipped") / "default.flagline"
 
 _Arrays = dict[str, NDArray[Any]]
 _FORMAT_1_SCORES = 6
+_EVIDENCE = {"author", "thread", "usual_share"}
 _HEADER = "flagline"
 _ZIP_MAGIC = b"PK\x03\x04"
 
@@ -130,6 +131,8 @@ def _from_contents(arrays: _Arrays, version: int) -> Model:
     settings = msgspec.json.decode(arrays["settings"].tobytes(), type=Settings)
     if version == 1:
         arrays, settings = _upgrade_format_1(arrays, settings)
+    elif settings.evidence and settings.evidence.keys() != _EVIDENCE:
+        raise ValueError("its weights for history are incomplete")
     encoder = None
     if "encoder" in arrays:
         encoder = shared_encoder(arrays.pop("encoder").data, arrays.pop("encoder_tokenizer").data)

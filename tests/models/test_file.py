@@ -37,7 +37,7 @@ def test_a_version_1_file_gives_the_scores_that_it_always_gave():
 
 
 def test_saving_keeps_everything(tmp_path):
-    model = load_model(FORMAT_1).with_evidence({"author": 2})
+    model = load_model(FORMAT_1).with_evidence({"author": 2, "thread": 0, "usual_share": 0.1})
     save_model(model, tmp_path / "a")
     loaded = load_model(tmp_path / "a")
     assert replace(loaded).id == loaded.id == model.id != load_model(FORMAT_1).id
@@ -75,6 +75,12 @@ def test_a_changed_byte_is_noticed_or_harmless(tmp_path):
 def test_a_changed_array_fails_the_checksum(tmp_path):
     rewrite(tmp_path / "m", buckets=np.zeros(3, np.int32))
     with pytest.raises(ModelFileError, match="checksum"):
+        load_model(tmp_path / "m")
+
+
+def test_incomplete_weights_for_history_are_refused(tmp_path):
+    save_model(load_model(FORMAT_1).with_evidence({"author": 2}), tmp_path / "m")
+    with pytest.raises(ModelFileError, match="history"):
         load_model(tmp_path / "m")
 
 
