@@ -24,7 +24,6 @@ class Piece(NamedTuple):
     start: int
     end: int
     """In the source. If the lengths differ, each character stands for all of it."""
-    quoted: bool = False
 
 
 class Rendered:
@@ -40,7 +39,7 @@ class Rendered:
         quoted: Sequence[Span] = (),
         links: Sequence[Link] = (),
     ) -> None:
-        self.text = "".join([piece[0] for piece in pieces])
+        self.text = "".join([text for text, _, _ in pieces])
         self.links = links
         self._written, self._source, self._quoted = pieces, source, quoted
 
@@ -67,7 +66,7 @@ class Rendered:
 
     @cached_property
     def _pieces(self) -> list[Piece]:
-        return [part for piece in self._written for part in self._parts(*piece[:3]) if part.text]
+        return [part for piece in self._written for part in self._parts(*piece) if part.text]
 
     @cached_property
     def _starts(self) -> list[int]:

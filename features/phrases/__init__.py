@@ -105,7 +105,8 @@ class PhraseMatcher:
         invisible = {ord(char): None for char in used if kinds[ord(char)] & INVISIBLE}
         by_words, by_chars, joined = {}, {}, {}
         for number, written in enumerate(self._written):
-            phrase = unicodedata.normalize("NFC", written).translate(invisible).strip()
+            composed = min(written, unicodedata.normalize("NFC", written), key=len)
+            phrase = composed.translate(invisible).strip()
             if not symbols.isdisjoint(phrase) or phrase != phrase.strip(_JOINERS):
                 by_chars[number] = phrase
                 continue

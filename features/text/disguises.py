@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import compiled
+from features.compile.simd import prefetch
 from features.text.alphabet import MASK
-from features.text.hashing import Chars
+from features.text.hashing import SEED, Chars, below, hash_chars, mix
 from features.text.lexicon import (
     AMBIGUOUS,
     BAD,
@@ -22,6 +23,7 @@ from features.text.lexicon import (
     is_foreign_class,
     letter_set,
     look_up,
+    look_up_hash,
     shape,
     target,
 )
@@ -163,9 +165,9 @@ def holds_target(dictionary: Dictionary, word: Chars) -> bool:
 
 
 @compiled
-def piece_traits(dictionary: Dictionary, piece: Chars) -> int:
+def piece_traits(dictionary: Dictionary, hashed: np.uint64) -> int:
     """Foreign targets are so many, and so short, that any long word could be split into some."""
-    traits = look_up(dictionary.entries, piece)
+    traits = look_up_hash(dictionary.entries, hashed)
     return 0 if is_foreign_class(traits) else traits
 
 
@@ -192,11 +194,16 @@ def split_joined(dictionary: Dictionary, word: Chars, name: bool, out: Split) ->
     ends, costs = out
     costs[len(word)] = 0
     for start in range(len(word) - 1, -1, -1):
-        costs[start] = _IMPOSSIBLE
-        for end in range(min(len(word), start + _LONGEST_PIECE), start, -1):
-            piece = word[start:end]
-            cost = _piece_cost(piece, piece_traits(dictionary, piece)) + costs[end]
-            if cost < costs[start]:
+        costs[start], hashed = _IMPOSSIBLE, SEED
+        longest = word[start : start + _LONGEST_PIECE]
+        for char in longest:
+            hashed = mix(hashed, char)
+            prefetch(dictionary.entries, below(hashed, len(dictionary.entries)))
+        hashed = SEED
+        for end in range(start + 1, start + len(longest) + 1):
+            hashed = mix(hashed, word[end - 1])
+            cost = _piece_cost(word[start:end], piece_traits(dictionary, hashed)) + costs[end]
+            if cost <= costs[start]:
                 costs[start], ends[start] = cost, end
     return _convincing(dictionary, word, name, ends)
 
@@ -206,7 +213,7 @@ def _convincing(dictionary: Dictionary, word: Chars, name: bool, ends: NDArray[n
     targets = doubtful = unmistakable = stray = rare = start = 0
     while start < len(word):
         piece = word[start : ends[start]]
-        traits = piece_traits(dictionary, piece)
+        traits = piece_traits(dictionary, hash_chars(SEED, piece))
         if traits & STEM:
             return True
         cost = _piece_cost(piece, traits)

@@ -54,6 +54,8 @@ class Dictionary(NamedTuple):
     """Code i has `targets[groups[i] : groups[i + 1]]`. Foreign targets follow, at `CODES + i`."""
     openings: NDArray[np.uint32]
     """Bit k of `[i, j]` is set if a text that begins with these codes may begin with a target."""
+    stems: NDArray[np.bool_]
+    """By hash, whether a word may be a `STEM`. It is small enough for the processor's cache."""
 
 
 @compiled
@@ -128,6 +130,7 @@ def fill(dictionary: Dictionary, lines: Chars, traits: NDArray[np.uint32]) -> No
         if lines[end] == _NEWLINE:
             key = hash_chars(SEED, lines[start:end])
             dictionary.entries[_place(dictionary.entries, key)] = key & ~_TRAITS | traits[number]
+            dictionary.stems[below(key, len(dictionary.stems))] |= traits[number] & STEM != 0
             start, number = end + 1, number + 1
     for group in range(2 * CODES):
         start = number = 0
@@ -172,6 +175,7 @@ class Lexicon:
             targets=np.zeros(targets, TARGET_WORD),
             groups=np.zeros(2 * CODES + 1, np.int32),
             openings=np.zeros((CODES, CODES), np.uint32),
+            stems=np.zeros(1 << 14, np.bool_),
         )
         fill(dictionary, to_chars(self.lines), self.traits)
         return dictionary

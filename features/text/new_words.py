@@ -109,7 +109,7 @@ def _add_foreign(vocabulary: Vocabulary, token: Chars, shape: Shape) -> bool:
     if not traits & KNOWN:
         if shape.signs:
             return False
-        traits = stem_traits(entries, spelling)
+        traits = stem_traits(vocabulary.dictionary, spelling)
     add_word(vocabulary, spelling, traits | FOREIGN)
     return True
 
@@ -208,7 +208,7 @@ def _add_pieces(vocabulary: Vocabulary, joined: Chars, sure: bool) -> None:
     ends, start = vocabulary.split.ends, 0
     while start < len(joined):
         piece = joined[start : ends[start]]
-        traits = piece_traits(vocabulary.dictionary, piece)
+        traits = piece_traits(vocabulary.dictionary, hash_chars(SEED, piece))
         if traits & (TARGET | COMMON) or len(piece) > 3:  # the rest is padding
             add_word(vocabulary, piece, _guessed(traits, sure))
         start = ends[start]

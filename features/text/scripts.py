@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from features.compile import compiled
 from features.text.alphabet import ASCII, INVISIBLE, Alphabet, fold
-from features.text.hashing import SEED, Chars, mix
-from features.text.lexicon import STEM, is_foreign_class, look_up_hash
+from features.text.hashing import SEED, Chars, below, mix
+from features.text.lexicon import STEM, Dictionary, is_foreign_class, look_up_hash
 
 ACCENT = 0x301
 """Follows each accented letter of a word that the lexicon lists with its accents."""
@@ -115,15 +115,16 @@ def cyrillise(word: Chars) -> None:
 
 
 @compiled
-def stem_traits(entries: NDArray[np.uint64], word: Chars) -> int:
+def stem_traits(dictionary: Dictionary, word: Chars) -> int:
     """Those of a foreign `STEM` that begins the word, or follows its Arabic clitics; else 0."""
     for start in range(min(len(word), _LONGEST_CLITICS + 1)):
         hashed = SEED
         for char in word[start : start + _LONGEST_STEM]:
             hashed = mix(hashed, char)
-            traits = look_up_hash(entries, hashed)
-            if traits & STEM and is_foreign_class(traits):
-                return traits
+            if dictionary.stems[below(hashed, len(dictionary.stems))]:
+                traits = look_up_hash(dictionary.entries, hashed)
+                if traits & STEM and is_foreign_class(traits):
+                    return traits
         if np.int64(word[start]) not in _CLITICS:
             break
     return 0

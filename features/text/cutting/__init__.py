@@ -23,6 +23,7 @@ class Runs(NamedTuple):
 
     ends: NDArray[np.int64]
     keys: NDArray[np.uint64]
+    """An empty run has that of the character after it, which may be a word by itself."""
     slots: NDArray[np.int32]
     """The first that the vocabulary would try for each key. It may hold another word."""
 
@@ -43,7 +44,8 @@ def _find_runs(vocabulary: Vocabulary, source: Source, out: Runs) -> int:
 
     start = 0
     for run in range(count):
-        keys[run], start = key_of(source, start, ends[run], AS_WRITTEN), ends[run] + 1
+        end = max(ends[run], start + 1)
+        keys[run], start = key_of(source, start, end, AS_WRITTEN), ends[run] + 1
     for run in range(count):
         prefetch(places, below(keys[run], len(places)))
     for run in range(count):
@@ -125,7 +127,7 @@ def cut(vocabulary: Vocabulary, source: Source, runs: Runs, out: Tokens) -> tupl
     """Write the text's tokens. Gives their number, and that of the punctuation marks.
 
     `_next_token` is the definition. Nine runs in ten are a familiar word, or nothing, before a
-    plain gap, and take a shortcut.
+    plain gap, and take a shortcut. So does a familiar ideograph.
     """
     kinds, words = vocabulary.alphabet.kinds, vocabulary.words
     start = run_start = count = punctuation = 0
@@ -147,6 +149,9 @@ def cut(vocabulary: Vocabulary, source: Source, runs: Runs, out: Tokens) -> tupl
             if gap:
                 punctuation += gap & PUNCTUATION != 0
                 opens |= gap & STOP != 0
+            start = end + 1
+        elif start == run_start == end and gap == SOLITARY and words[slot].key == runs.keys[run]:
+            count, opens = emit(words, out, count, slot, start, end + 1, opens), False
             start = end + 1
         else:
             while start < min(end + 1, len(source.chars)):
