@@ -82,6 +82,9 @@ def _match(word: Chars, wanted: Chars) -> bool:
 def find_disguised(dictionary: Dictionary, word: Chars, foreign: bool) -> int:
     """The first target that the word is a stretched or masked form of, or `NONE`."""
     letters, masked = letter_set(word), _is_masked(word)
+    sets = dictionary.letter_sets
+    if not masked and not sets[below(mix(SEED, letters), len(sets))]:
+        return NONE
     for number in _starting_like(dictionary, word[0], foreign):
         theirs = dictionary.targets[number].letters
         if (letters & ~theirs) if masked else (letters ^ theirs):

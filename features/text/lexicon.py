@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import compiled, entry_point, inlined
-from features.text.hashing import SEED, Chars, below, hash_chars, to_chars
+from features.text.hashing import SEED, Chars, below, hash_chars, mix, to_chars
 
 # A word's traits: its class in the low byte (0 for none), and these bits.
 CLASS = 0xFF
@@ -56,6 +56,8 @@ class Dictionary(NamedTuple):
     """Bit k of `[i, j]` is set if a text that begins with these codes may begin with a target."""
     stems: NDArray[np.bool_]
     """By hash, whether a word may be a `STEM`. It is small enough for the processor's cache."""
+    letter_sets: NDArray[np.bool_]
+    """Likewise, whether a `letter_set` may be a target's."""
 
 
 @compiled
@@ -116,6 +118,7 @@ def _add_target(dictionary: Dictionary, group: int, start: int, end: int) -> Non
     word = dictionary.chars[start:end]
     entry = dictionary.targets[dictionary.groups[group + 1]]
     entry.start, entry.end, entry.letters = start, end, letter_set(word)
+    dictionary.letter_sets[below(mix(SEED, entry.letters), len(dictionary.letter_sets))] = True
     dictionary.groups[group + 1] += 1
     for second in range(CODES if group < CODES else 0):
         if len(word) < 2 or second == code(word[1]):
@@ -176,6 +179,7 @@ class Lexicon:
             groups=np.zeros(2 * CODES + 1, np.int32),
             openings=np.zeros((CODES, CODES), np.uint32),
             stems=np.zeros(1 << 14, np.bool_),
+            letter_sets=np.zeros(1 << 14, np.bool_),
         )
         fill(dictionary, to_chars(self.lines), self.traits)
         return dictionary

@@ -7,8 +7,16 @@ from numpy.typing import NDArray
 
 from features.compile import compiled
 from features.compile.simd import prefetch
-from features.text.alphabet import INVISIBLE, LETTER, PUNCTUATION, SIGN, SOLITARY, STOP
-from features.text.hashing import Chars, below
+from features.text.alphabet import (
+    FOLDED_PLANES,
+    INVISIBLE,
+    LETTER,
+    PUNCTUATION,
+    SIGN,
+    SOLITARY,
+    STOP,
+)
+from features.text.hashing import SEED, Chars, below, mix
 from features.text.lexicon import BAD, LONGEST_DISGUISE
 from features.text.links import add_address, is_plain_name, link_end, name_end
 from features.text.tokens import AS_WRITTEN, Source, Tokens, emit, key_of, slot_of
@@ -26,6 +34,15 @@ class Runs(NamedTuple):
     """An empty run has that of the character after it, which may be a word by itself."""
     slots: NDArray[np.int32]
     """The first that the vocabulary would try for each key. It may hold another word."""
+
+
+@compiled
+def _prefetch_entry(vocabulary: Vocabulary, word: Chars) -> None:
+    """Where the lexicon probably has a new word."""
+    hashed, entries = SEED, vocabulary.dictionary.entries
+    for char in word:
+        hashed = mix(hashed, vocabulary.alphabet.folds[char % FOLDED_PLANES] or np.int64(char))
+    prefetch(entries, below(hashed, len(entries)))
 
 
 @compiled
@@ -51,6 +68,11 @@ def _find_runs(vocabulary: Vocabulary, source: Source, out: Runs) -> int:
     for run in range(count):
         slots[run] = places[below(keys[run], len(places))]
         prefetch(vocabulary.words, slots[run])
+    start = 0
+    for run in range(count):
+        if not slots[run]:
+            _prefetch_entry(vocabulary, source.chars[start : ends[run]])
+        start = ends[run] + 1
     return count
 
 
