@@ -1,7 +1,7 @@
 """The visible text of Markdown, with what Reddit, Discourse and Discord add to it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -13,7 +13,7 @@ from features.markup.page import Page
 from features.markup.rendered import HIDDEN
 
 MOST_PARTS = 20_000
-"""Of runs of text and of starts and ends of elements. With more, a source is scored as written."""
+"""Of runs of text and of starts and ends of elements. The rest is scored as written."""
 
 _OPTIONS = pyromark.Options.ENABLE_STRIKETHROUGH
 _INLINE = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
@@ -38,12 +38,12 @@ def add_markdown(page: Page, start: int, end: int) -> None:
         data = text.encode(errors="replace")
         continues = np.frombuffer(data + b" ", np.uint8) >> 6 == 0b10
         text, places = data.decode(), (np.cumsum(~continues) + (start - 1)).data
-    found = pyromark.events_with_range(text, options=_OPTIONS, merge_text=True)
-    events = list(islice(found, MOST_PARTS + 1))
-    if len(events) > MOST_PARTS:
-        page.add_escaped(start, end)
-    else:
-        _add_events(page, events, places)
+    events = pyromark.events_with_range(text, options=_OPTIONS, merge_text=True)
+    _add_events(page, islice(events, MOST_PARTS), places)
+    if next(events, None):
+        reached = page.pieces[-1][2] if page.pieces else start
+        page.close_quotes(reached)
+        page.add_escaped(reached, end)
 
 
 def _without_forum_quotes(page: Page, text: str, offset: int) -> str:
@@ -63,7 +63,7 @@ def _without_forum_quotes(page: Page, text: str, offset: int) -> str:
     return "".join(chars)
 
 
-def _add_events(page: Page, events: list[Any], places: Sequence[int]) -> None:
+def _add_events(page: Page, events: Iterator[Any], places: Sequence[int]) -> None:
     pieces, done = page.pieces, 0
     for event, place in events:
         start, end = places[place["start"]], places[place["end"]]

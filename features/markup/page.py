@@ -56,9 +56,11 @@ class Page:
             self.close_quote(at)
 
     def rendered(self) -> Rendered:
+        if self._open_quotes:
+            self.close_quotes(len(self.source))
         for text, (start, end) in self._asides.items():
             self.pieces += ("\n", start, start), (text, start, end)
-        return Rendered(self.pieces, self.source, self.quoted, self.links)
+        return Rendered(self.pieces, self.source, self.quoted or (), self.links or ())
 
     def _find(self, text: str, start: int, end: int) -> Span:
         found = self.source.rfind(text, start, end)
