@@ -10,7 +10,7 @@ _Length = Annotated[int, Meta(ge=1, le=8)]
 
 class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str = "default"
-    tokeniser_version: Literal[1, 2] = 1
+    tokeniser_version: Literal[1, 2] = 2
     """Which rules cut and normalise the text: see `features.text.versions`."""
     bits: Annotated[int, Meta(ge=8, le=22)] = 19
     """Features are hashed into 2**bits buckets."""

@@ -113,7 +113,7 @@ def read_features(tables: Tables, text: Chars) -> tuple[int, int]:
         letter = np.int64(tables.letters[min(text[at], len(tables.letters) - 1)])
         at += 1
         if letter > _UNKNOWN:
-            word, trigram = mix(word, letter), (trigram << 16 | letter) & (1 << 48) - 1
+            word, trigram = mix(word, letter), (trigram << 16 | int(letter)) & (1 << 48) - 1
             tables.features[count] = below(mix(SEED, trigram), BUCKETS)
             count, letters = count + 1, letters + 1
         elif letter != _IGNORED:

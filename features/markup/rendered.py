@@ -95,7 +95,8 @@ class Rendered:
 
 def blank(text: str, spans: list[Span]) -> str:
     """The text with line breaks in place of the spans, so that all else keeps its place."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end in sorted(spans):
         if end > done:
             parts += text[done:start], "\n" * (end - max(start, done))

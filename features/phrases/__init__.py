@@ -103,7 +103,8 @@ class PhraseMatcher:
         symbols = {char for char in used if kinds[ord(char)] & PUNCTUATION} - set(_JOINERS)
         unspaced = {char for char in used if SCRIPTS[min(ord(char), len(SCRIPTS) - 1)]}
         invisible = {ord(char): None for char in used if kinds[ord(char)] & INVISIBLE}
-        by_words, by_chars, joined = {}, {}, {}
+        by_words, by_chars = {}, {}
+        joined: dict[int, str] = {}
         for number, written in enumerate(self._written):
             composed = min(written, unicodedata.normalize("NFC", written), key=len)
             phrase = composed.translate(invisible).strip()

@@ -17,8 +17,8 @@ _DOTTED_I = ord("İ")  # the capital of a plain Turkish "i"
 _FIRST_MARK, _LAST_COMPOSED = 0x300, 0x30FF
 _HANGUL, _LAST_HANGUL, _LEADS, _VOWELS, _TAILS = 0xAC00, 0xD7A3, 0x1100, 0x1161, 0x11A7
 _LEAD_COUNT, _VOWEL_COUNT, _TAIL_COUNT = 19, 21, 28
-_HEBREW_TO_BURMESE = (0x590, 0x109F)
-_CYRILLIC = (0x400, 0x4FF)
+_HEBREW, _LAST_BURMESE = 0x5D0, 0x109D  # Arabic, Thai and the scripts of India lie between
+_CYRILLIC, _LAST_CYRILLIC = 0x430, 0x4FF
 _CLITICS = tuple(map(ord, "وفبلاي"))  # the letters of "and", "so", "with", "for", "the" and "O"
 _LONGEST_CLITICS = 3
 _LONGEST_STEM = 12
@@ -107,7 +107,7 @@ def cyrillise(word: Chars) -> None:
     """In place: if most of the word is Cyrillic, so are the letters and digits that look it."""
     cyrillic = 0
     for char in word:
-        cyrillic += _CYRILLIC[0] <= char <= _CYRILLIC[1]
+        cyrillic += _CYRILLIC <= char <= _LAST_CYRILLIC
     if 2 * cyrillic >= len(word):
         for at in range(len(word)):
             if word[at] < ASCII:
@@ -135,4 +135,4 @@ def gram_shortening(char: int) -> int:
     """By how much n-grams are shorter in this character's script, where each one says more."""
     if _HANGUL <= char <= _LAST_HANGUL:
         return 3
-    return 1 if _HEBREW_TO_BURMESE[0] <= char <= _HEBREW_TO_BURMESE[1] else 0
+    return 1 if _HEBREW <= char <= _LAST_BURMESE else 0

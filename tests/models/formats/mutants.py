@@ -1,7 +1,9 @@
 """Changes each number in the kernel, and prints those that no stored model's test notices.
 
 One compilation serves all the changes: the kernel's source is rewritten so that it adds an offset
-from memory to each number. Run it with an empty NUMBA_CACHE_DIR, as test_stored_models.py does.
+from memory to each number. It takes a few minutes:
+
+    NUMBA_CACHE_DIR=$(mktemp -d) python -m tests.models.formats.mutants
 """
 
 import ast
@@ -94,12 +96,13 @@ def main():
     sys.meta_path.insert(0, Loader)
     from dataclasses import replace
 
-    from tests.models.formats.test_stored_models import MODELS, changed_texts, stored
+    from tests.models.formats.test_stored_models import MODELS, TEXTS, changed_rows, stored
 
     def is_unchanged():
         # A copy has read nothing yet, and its lexicon is indexed anew.
-        copies = ((replace(m, lexicon=replace(m.lexicon)), expected) for m, expected in models)
-        return not any(changed_texts(*copy) for copy in copies)
+        copies = [(replace(m, lexicon=replace(m.lexicon)), expected) for m, expected in models]
+        parts = TEXTS[:200], TEXTS
+        return not any(changed_rows(*copy, texts).size for texts in parts for copy in copies)
 
     models = [stored(name) for name in MODELS if name.endswith("default")]
     assert is_unchanged()

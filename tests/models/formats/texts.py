@@ -7,13 +7,16 @@ from string import ascii_lowercase
 LEET = dict(zip("oieastbgl", "013457891", strict=True))
 SIGNS = dict(zip("asiltu", "@$!|+v", strict=True))
 LOOK_ALIKES = dict(zip("aeopcxyisht", "аеорсхуіѕһт", strict=True))
+IN_LATIN = {other: latin for latin, other in LOOK_ALIKES.items()}
 GAPS = [" "] * 40 + [". ", ", ", "! ", "? ", "\n", "  ", " - ", "...", ":", "/", "_", "\xa0", "。"]
 SCRIPTS = [
     (0xC0, 0x24F), (0x300, 0x36F), (0x391, 0x3C9), (0x410, 0x44F), (0x5D0, 0x5EA), (0x621, 0x655),
     (0x901, 0x95F), (0x985, 0x9CC), (0xE01, 0xE4E), (0x1100, 0x11C2), (0x1E00, 0x1FFF),
     (0x2000, 0x206F), (0x3041, 0x30FF), (0x3131, 0x3163), (0x4E00, 0x4E40), (0xAC00, 0xD7A3),
     (0xFB00, 0xFB06), (0xFF01, 0xFF5E), (0x1D400, 0x1D7FF), (0x1F600, 0x1F64F), (0x20000, 0x20040),
-    (0, 0x7F), (0xE000, 0x10FFFF),
+    (0, 0x7F), (0xE000, 0x10FFFF), (0x7E, 0x81), (0x42E, 0x431), (0x4FE, 0x501), (0x109C, 0x109F),
+    (0x10FF, 0x1101), (0x1111, 0x1114), (0xABFF, 0xAC02), (0xD7A1, 0xD7A5), (0x1FFFE, 0x20001),
+    (0x5CF, 0x5D1), (0x12F, 0x131),
 ]  # fmt: skip
 FRAMES = """
     http://{0}.example/{1}-{2} HTTPS://{0}.{1}/{2}?q={0}&n=1 www.{0}.{1} {0}.{1}/{2} {0}.org/{1}
@@ -22,6 +25,7 @@ FRAMES = """
     [{0}](http://{1}.example) <b>{0}</b>{1} <a/href="{0}"> &gt;{0} [quote]{0}[/quote] ||{0}||
     {0}'s {0}’{1} ${0} {0}$ !{0} {0}* {0}:{1} {0}!{1} ({0}) @you_{0} @{0}_you {0}.you/
     @ {0}.{1}.{2}/
+    a.org/you-a-b-c-{0} a.org/a-b-c-d-e-f-g-h-i-j-{0}-{1}-{2} http:// httpx://{0} htt://{0} {0}.a.b/
     http://a.example/you-{0}-{1}-{2} http://a.example/{0}-you http://a.example/you-a-b-{0}-{1}
 """.split()
 
@@ -61,6 +65,13 @@ class Writer:
 
     def script(self):
         first, last = self.random.choice(SCRIPTS)
+        if self.random.random() < 0.2:
+            jamo = (
+                "\u10ff\u1100\u1112\u1113",
+                "\u1160\u1161\u1175\u1176",
+                "\u11a7\u11a8\u11c2\u11c3",
+            )
+            return "".join(map(self.random.choice, jamo))
         length = self.random.randint(1, 7)
         word = "".join(chr(self.random.randint(first, last)) for _ in range(length))
         return unicodedata.normalize(self.random.choice(["NFC", "NFC", "NFD"]), word)
@@ -88,6 +99,8 @@ class Writer:
                 head + choose(ascii_lowercase) + choose(["", letter]) + tail,
                 head + choose("aeiouy") + tail,
                 head + tail[:1] + letter + tail[1:],
+                "".join(self.random.choices("وبال", k=choose(range(6)))) + word + tail,
+                "".join(IN_LATIN.get(c, c) if self.random.random() < 0.7 else c for c in word),
                 head
                 + choose([" ", "-", ". ", "   ", "\u200b", "\u0301", "\u0336"])
                 + letter

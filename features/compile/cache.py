@@ -1,3 +1,0 @@
-"""Moved."""
-
-from features.compile.internals import *  # noqa: F403

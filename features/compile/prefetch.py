@@ -1,3 +1,0 @@
-"""Moved."""
-
-from features.compile.simd import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from features.text.tokens import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from features.text.lexicon import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from features.text.alphabet import *  # noqa: F403

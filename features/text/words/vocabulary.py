@@ -1,3 +1,0 @@
-"""Moved."""
-
-from features.text.vocabulary import *  # noqa: F403
