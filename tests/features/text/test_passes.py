@@ -25,12 +25,12 @@ def tokens_of(reader, text):
 
 @pytest.fixture(scope="module")
 def reader(shipped):
-    return Reader(Recipe(), shipped.alphabet, shipped.lexicon)
+    return Reader(Recipe(tokeniser_version=1), shipped.alphabet, shipped.lexicon)
 
 
 @pytest.fixture(scope="module")
 def english_only(shipped):
-    return Reader(Recipe(languages=False), shipped.alphabet, shipped.lexicon)
+    return Reader(Recipe(tokeniser_version=1, languages=False), shipped.alphabet, shipped.lexicon)
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
