@@ -16,7 +16,7 @@ from features.text.lexicon import ANONYMOUS, BAD, CLASS, NUMBER_CLASS
 from features.text.reader import Reader
 from features.text.rows import RowBuilder
 
-RECIPE = Recipe(classes=False, disguises=False, languages=False)
+RECIPE = Recipe(tokeniser_version=1, classes=False, disguises=False, languages=False)
 WORDS = st.sampled_from("you Are MORON gay café ΣΟΦΌΣ नमस्ते 你好 🌹 45s ﬁn 𝐛𝐨𝐥𝐝 a\u200bb".split())
 GAPS = st.sampled_from([" ", " ", ". ", ",", "\n", "\xa0", "—", ""])
 TEXTS = st.lists(WORDS | GAPS | st.text(st.characters(), max_size=6), max_size=25).map("".join)
