@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.recipe import Recipe
-from features.text.alphabet import LONGEST_FOLD, Alphabet
+from features.text.alphabet import CODE_POINTS, FOLDED_PLANES, LONGEST_FOLD, Alphabet
 from features.text.buckets import (
     BAD_CLASS_COUNT,
     REGIONS,
@@ -198,3 +198,10 @@ def _chunks(lengths: NDArray[np.int64]) -> Iterator[tuple[slice, int]]:
         end = max(start + 1, int(np.searchsorted(ends, done + _CHUNK, side="right")))
         yield slice(start, end), int(ends[end - 1]) - done
         start, done = end, int(ends[end - 1])
+
+
+def warm_up() -> None:
+    """Compile the kernel without a model, which would add to the memory that compiling takes."""
+    folds = np.zeros(FOLDED_PLANES, np.int64)
+    alphabet = Alphabet(np.zeros(CODE_POINTS, np.uint8), folds, folds.astype(np.uint8))
+    next(Reader(Recipe(), alphabet, Lexicon.of({}, ())).read([""]))

@@ -3,7 +3,11 @@
 One compilation serves all the changes: the kernel's source is rewritten so that it adds an offset
 from memory to each number. It takes a few minutes:
 
-    NUMBA_CACHE_DIR=$(mktemp -d) python -m tests.models.formats.mutants
+    NUMBA_CACHE_DIR=$(mktemp -d) python -m tests.models.formats.mutants [NAME ...]
+
+Each line has a number's name, and then the changes that went unnoticed. Those that remain have no
+effect on a score, or one below the test's tolerance: marker values, filters that only save time,
+keys of the vocabulary, and bounds of ranges that lie at characters which are never letters.
 """
 
 import ast
@@ -106,7 +110,8 @@ def main():
 
     models = [stored(name) for name in MODELS if name.endswith("default")]
     assert is_unchanged()
-    for number, name in enumerate(NUMBERS):
+    for name in sys.argv[1:] or NUMBERS:
+        number = NUMBERS.index(name)
         unnoticed = [step for step in (1, -1) if not is_noticed(number, step, is_unchanged)]
         print(name, *unnoticed, sep="\t", flush=True)
 
