@@ -77,7 +77,7 @@ def _as_avro(registry: str) -> Encode:
     reply = httpx.post(
         f"{registry}/subjects/comments/versions", json={"schema": json.dumps(schema)}, timeout=60
     )
-    prefix, parsed = b"\0" + reply.json()["id"].to_bytes(4), parse_schema(schema)
+    prefix, parsed = b"\0" + int(reply.json()["id"]).to_bytes(4), parse_schema(schema)
 
     def encode(comment: bytes) -> bytes:
         stream = BytesIO()
