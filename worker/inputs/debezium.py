@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from worker.inputs.events import RejectedError
 from worker.inputs.formats.json import as_object
 
 UNCHANGED = "__debezium_unavailable_value"
@@ -23,16 +24,32 @@ class Change(NamedTuple):
     """JSON. Of a deleted row, only the primary key can be trusted."""
 
 
-def read_change(record: bytes | dict[str, Any]) -> Change:
-    """Raises `RejectedError` if the record is not a JSON object."""
-    row = record if isinstance(record, bytes) else json.dumps(record).encode()
-    if row.strip() == _NULL:  # how a dump of a topic shows a tombstone
-        return Change("tombstone")
-    members = _members(row)
-    if is_wrapper(members):
-        if (row := bytes(members["payload"])) == _NULL:
+class ChangeReader:
+    def __init__(self) -> None:
+        self._wrapper = b""
+        """What came before the last payload: the same schema, often ten times the row's length."""
+
+    def read(self, record: bytes | dict[str, Any]) -> Change:
+        """Raises `RejectedError` if the record is not a JSON object."""
+        row = record if isinstance(record, bytes) else json.dumps(record).encode()
+        if self._wrapper and row.startswith(self._wrapper) and row.endswith(b"}"):
+            payload = row[len(self._wrapper) : -1]
+            try:
+                return _change(payload, _members(payload))
+            except RejectedError:
+                pass  # reading all of it will tell
+        if row.strip() == _NULL:  # how a dump of a topic shows a tombstone
             return Change("tombstone")
-        members = _members(row)
+        if not is_wrapper(members := _members(row)):
+            return _change(row, members)
+        if (payload := bytes(members["payload"])) == _NULL:
+            return Change("tombstone")
+        if row.endswith(b'"payload":%b}' % payload):
+            self._wrapper = row[: -len(payload) - 1]
+        return _change(payload, _members(payload))
+
+
+def _change(row: bytes, members: Mapping[str, Any]) -> Change:
     if not is_envelope(members):
         deleted = bytes(members.get(_DELETED, _NULL)) in (b'"true"', b"true")
         return Change("delete" if deleted else "write", row)
@@ -46,7 +63,8 @@ def read_change(record: bytes | dict[str, Any]) -> Change:
 
 def rows_of(records: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     """The rows that some decoded events hold, for finding out what their columns are."""
-    rows = (json.loads(read_change(record).row) for record in records if _holds_object(record))
+    read = ChangeReader().read
+    rows = (json.loads(read(record).row) for record in records if _holds_object(record))
     return [
         {column: value for column, value in row.items() if column != _DELETED}
         for row in rows
@@ -74,7 +92,7 @@ def is_debezium(record: Mapping[str, Any]) -> bool:
 
 
 def _members(record: bytes) -> Mapping[str, Any]:
-    """Each member's JSON, undecoded: the wrapper's schema is often ten times as long as the row."""
+    """Each member's JSON, undecoded."""
     try:
         return _split(record)
     except (ValueError, RecursionError, msgspec.DecodeError):

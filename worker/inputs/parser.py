@@ -55,6 +55,7 @@ class Parser:
         flat = replace(Layout.of(InputConfig()), anonymous_authors=layout.anonymous_authors)
         self._flat_reader = FieldReader(flat, self.dropped)
         self._decoder = decoder_for(config)
+        self._changes = debezium.ChangeReader()
         self._is_json = config.format == "json"
 
     @classmethod
@@ -93,7 +94,7 @@ class Parser:
                     value = self._decode(value, self._headers_at(headers, number))
                 deleted_row = None
                 if has_envelope and isinstance(value, bytes | dict):
-                    kind, row = debezium.read_change(value)
+                    kind, row = self._changes.read(value)
                     if kind == "write":
                         value = row
                     elif kind == "other":

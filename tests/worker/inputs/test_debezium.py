@@ -57,6 +57,17 @@ def test_the_mark_of_a_flattened_delete_is_not_taken_for_the_tables_own_column()
     assert 'deleted = "deleted_at"' in recognise([row], Config()).toml
 
 
+def test_a_record_is_read_the_same_after_any_other():
+    row = b'{"op":"c","after":{"id":1,"text":"a"}}'
+    payloads = [row, b'{"id":2,"text":"b"}', b"null", row + b',"more":{}', row[:-1], b"5"]
+    values = [b'{"schema":{},"payload":%b}' % payload for payload in payloads]
+    values.append(b'{"schema":{"version":2},"payload":%b}' % row)
+    config = Config(input={"envelope": "debezium"})
+    alone = [Parser(config).comments([value], [NOW])[0] for value in values]
+    assert Parser(config).comments(values, [NOW] * len(values)) == alone
+    assert [event.text for event in alone if isinstance(event, Comment)] == ["a", "b", "a"]
+
+
 def test_what_is_no_row_is_skipped():
     assert read({"op": "t", "source": {}}) == Skipped("not_a_row")
     assert read({"schema": None, "payload": None}) == Skipped("tombstone")
