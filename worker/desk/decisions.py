@@ -11,7 +11,7 @@ from worker.desk import outbox, queue, totals
 from worker.desk.grounds import all_grounds, score_columns
 from worker.desk.items import Item
 from worker.desk.storage.database import insert
-from worker.desk.storage.loading import load_items, save_items
+from worker.desk.storage.loading import load_items
 from worker.desk.storage.tables import decisions, items
 
 UNDO_SECONDS = 3600
@@ -85,7 +85,7 @@ def adopt(db: Connection, comment_id: str, version: int | None, label: int, at: 
     for item in load_items(db, (items.c.comment_id == comment_id) & items.c.current):
         versions = [verdict.version for verdict in item.verdicts]
         is_same_text = at >= item.received_at if version is None else version in versions
-        standing = load_decisions(db, decisions.c.id == item.decision_id)
+        standing = load_decisions(db, decisions.c.id == (item.decision_id or ""))
         is_news = all(one.label != label and one.decided_at < at for one in standing)
         if item.verdict.needs_review and is_same_text and is_news:
             _record(db, [item], Choice("", label), "platform", at)
@@ -106,7 +106,7 @@ def undo(db: Connection, moderator: str, batch: str, now: float) -> Undone | Non
     totals.count(db, map(_outcome, undone, reopened), -1)
     for item in reopened:
         item.decision_id = None
-    save_items(db, reopened)
+    db.execute(update(items).where(_among(reopened)).values(decision_id=None))
     queue.enqueue(db, [item for item in reopened if item.waiting])
     return Undone(reopened[0].id, was_sent=not outbox.cancel(db, ids))
 
@@ -168,14 +168,18 @@ def _record(
         )
         for item in decided
     ]
-    for item, decision in zip(decided, made, strict=True):
-        item.decision_id = decision.id
     insert(db, decisions, [decision._asdict() for decision in made])
-    save_items(db, decided)
+    is_its = (decisions.c.item_id == items.c.id) & (decisions.c.batch == batch)
+    its_id = select(decisions.c.id).where(is_its).scalar_subquery()
+    db.execute(update(items).where(_among(decided)).values(decision_id=its_id))
     queue.dequeue(db, [item.id for item in decided])
     totals.tally(db, decided, decided=1, removed=choice.label)
     totals.count(db, map(_outcome, made, decided))
     return made
+
+
+def _among(some: Sequence[Item]) -> ColumnElement[bool]:
+    return items.c.id.in_([item.id for item in some])
 
 
 def _outcome(decision: Decision, item: Item) -> totals.Outcome:

@@ -100,9 +100,8 @@ def recent(db: Connection, scopes: Sequence[str], now: float) -> dict[str, Quali
 
 def busiest_communities(db: Connection, now: float) -> list[str]:
     """All that had items lately, the busiest first."""
-    rows = select(tallies.c.scope).where(
-        tallies.c.week > _since(now), tallies.c.scope != EVERYWHERE
-    )
+    weeks = range(_since(now) + 7, week_of(now) + 1, 7)  # a list, so that the index is used
+    rows = select(tallies.c.scope).where(tallies.c.week.in_(weeks), tallies.c.scope != EVERYWHERE)
     ranked = rows.group_by(tallies.c.scope).order_by(func.sum(tallies.c.received).desc())
     return list(db.scalars(ranked))
 

@@ -16,7 +16,7 @@ from worker.desk.storage.tables import backlog, holds, items, queue, skips
 
 HOLD_SECONDS = 120
 SKIP_SECONDS = 3600
-MAX_COPIES = 250
+MAX_COPIES = 200
 EXCERPT_CHARS = 300
 
 URGENT, SEVERE, ORDINARY, HIDDEN = range(0, 40, 10)

@@ -1,5 +1,6 @@
 """Opening and migrating the database, and the few statements that differ between its two kinds."""
 
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -25,7 +26,8 @@ _SQLITE_SETTINGS = (
     "journal_mode=WAL",
     "synchronous=FULL",
     "secure_delete=ON",
-    "cache_size=-32000",
+    "cache_size=-64000",
+    "wal_autocheckpoint=16000",
 )
 
 
@@ -109,8 +111,8 @@ def _create_engine(address: str, folder: Path) -> sa.Engine:
             raise FlaglineError("desk.database: write an @ in the password as %40")
         url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query})
         with needs_extra("postgresql", "A PostgreSQL database"):
-            # A prepared statement's one plan would suit either a rare filter or a common one.
-            options = {"prepare_threshold": None}
+            # Prepare only batches: one plan would not suit both a rare filter and a common one.
+            options = {"prepare_threshold": sys.maxsize}
             return sa.create_engine(
                 url, hide_parameters=True, pool_pre_ping=True, connect_args=options
             )

@@ -29,7 +29,7 @@ metadata = MetaData()
 Serial = BigInteger().with_variant(Integer(), "sqlite")
 
 
-class String(TypeDecorator[str]):
+class _WithoutNul(TypeDecorator[str]):
     """PostgreSQL cannot hold NUL, so a noncharacter stands in for it."""
 
     impl = Text
@@ -40,6 +40,9 @@ class String(TypeDecorator[str]):
 
     def process_result_value(self, value: str | None, dialect: Any) -> str | None:
         return value and value.replace("\ufdd0", "\0")
+
+
+String = Text().with_variant(_WithoutNul(), "postgresql")
 
 
 class Json(TypeDecorator[Any]):
