@@ -12,6 +12,7 @@ from examples.servers.process import free_port, wait_for
 from examples.servers.worker import CHECKOUT
 from tests.fixtures.desk import Client
 from tests.fixtures.workers import KIND, RUDE
+from worker.inputs.events import MAX_TEXT_CHARS
 
 
 @pytest.fixture
@@ -51,7 +52,8 @@ def test_the_sample_comes_out_as_flags(scratch):
 
 def test_a_users_file_is_shown_as_text_and_its_bad_rows_are_named(scratch, tmp_path):
     path = tmp_path / "mine.csv"
-    path.write_text(f"Comment;Version\n{KIND};1\n[bold]\x1b[2J {RUDE};1\nHello.;first\n")
+    too_long = "a" * (MAX_TEXT_CHARS + 1)
+    path.write_text(f"Comment;Version\n{KIND};1\n[bold]\x1b[2J {RUDE};1\n{too_long};1\n")
     with demo(scratch, path) as process:
         out, err = process.communicate()
     assert process.returncode == 1
