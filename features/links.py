@@ -1,7 +1,7 @@
 """Links and e-mail addresses in a text, and the host that each link leads to."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,9 +12,14 @@ import idna
 MOST_LINKS = 1000
 
 # The parser takes 15 microseconds a word, so it gets only the words that could hold a link.
-may_hold_a_link = re.compile(r"\.(?<=[^\s.]\.)\w[\w-]|://").search
+may_hold_a_link = re.compile(r"[.。](?<=[^\s.].)\w[\w-]|://").search
 _WORD = re.compile(r"\S+")
-_GLUE = re.compile(r"[^\x00-\x7f]|[_:]")
+_WIDE_DOT = re.compile(r"(?<=[A-Za-z0-9])。(?=[a-z]{2})")  # browsers take it for a dot
+# Emoji, and scripts that put no space between a link and the words around it.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u2000-\u2bff\u3000-\ud7ff\ufe0f\U0001f000-\U0003ffff]")
+_GLUE = re.compile(r"[^\x00-\x7f]|[_:=]")
+_ELLIPSIS = re.compile(r"\.{2,}")
+_NAMES_OF_THINGS = ("asp.net", "ado.net", "vb.net", "socket.io")
 
 # Top-level domains that are more often a file's ending, a name in code, or the word after a full
 # stop that lacks its space. "notes.md" and "ok.so" are links only with a scheme, www or a path.
@@ -68,16 +73,33 @@ def is_within(host: str, domains: Container[str]) -> bool:
     return any(".".join(labels[first:]) in domains for first in range(len(labels)))
 
 
+def target_host(target: str) -> str:
+    """Of a link's target in markup, where people often leave out the scheme."""
+    found = (link.host for link in find_links(target) if link.start == 0 and not link.doubtful)
+    return host_of(target) or next(found, "")
+
+
 def _links_in(word: re.Match[str]) -> Iterator[Link]:
-    # Chinese and Japanese have no spaces, so a link there touches the words around it.
-    found = _parser().match(word[0]) or _parser().match(_GLUE.sub(" ", word[0])) or ()
+    text = _ELLIPSIS.sub(lambda dots: " " * len(dots[0]), _WIDE_DOT.sub(".", word[0]))
+    readings = dict.fromkeys([_UNSPACED.sub(" ", text), text, _GLUE.sub(" ", text)])
+    found: Iterable[Any] = next(filter(None, map(_parser().match, readings)), ())
     for match in islice(found, MOST_LINKS):
         start, end = word.start() + match.index, word.start() + match.last_index
         if match.schema == "mailto:":
             yield Link(start, end, "")
         elif host := host_of(match.url):
             bare = not (match.schema or "/" in match.raw or host.startswith("www."))
-            yield Link(start, end, host, bare and host.rpartition(".")[2] in _DOUBTFUL_ENDINGS)
+            is_call = text.startswith("(", match.last_index)
+            yield Link(start, end, host, bare and (is_call or _reads_as_words(match.raw)))
+
+
+def _reads_as_words(name: str) -> bool:
+    rest, _, ending = name.rpartition(".")
+    if ending.istitle() and ending not in ("Com", "Net", "Org"):
+        return True
+    return name.lower() in _NAMES_OF_THINGS or (
+        ending.lower() in _DOUBTFUL_ENDINGS and "-" not in rest
+    )
 
 
 def _ascii(host: str) -> str:

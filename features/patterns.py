@@ -1,5 +1,6 @@
 """An operator's regular expressions, matched by RE2 in time linear in the text."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -11,6 +12,7 @@ import re2
 from features.errors import FlaglineError
 from features.markup.rendered import Span
 
+_OTHER_SPACES = re.compile(r"[^\S\x00-\x7f]")
 _MOST_MATCHES = 100  # each search may read all the rest of the text
 
 
@@ -27,7 +29,7 @@ def check_pattern(pattern: str) -> str:
 
 
 def pattern_spans(pattern: str, text: str) -> list[Span]:
-    matches = islice(_compile(pattern).finditer(text), _MOST_MATCHES)
+    matches = islice(_compile(pattern).finditer(_plain_spaces(text)), _MOST_MATCHES)
     return [match.span() for match in matches if match.end() > match.start()]
 
 
@@ -47,10 +49,17 @@ class PatternSet:
     def search(self, texts: Sequence[str]) -> dict[str, list[int]]:
         """The rows that each pattern matches, for those that match any."""
         rows = defaultdict(list)
-        for row, numbers in enumerate(map(self._set.Match, map(str.encode, texts))):
+        for row, numbers in enumerate(
+            map(self._set.Match, map(str.encode, map(_plain_spaces, texts)))
+        ):
             for number in numbers or ():
                 rows[self._patterns[number]].append(row)
         return rows
+
+
+def _plain_spaces(text: str) -> str:
+    """RE2's `\\s` knows only ASCII, and editors put no-break spaces into comments."""
+    return text if text.isascii() else _OTHER_SPACES.sub(" ", text)
 
 
 @lru_cache(1024)

@@ -18,27 +18,38 @@ USUAL_REGIONS = tuple(
     "US GB DE FR ES IT NL PL PT RU TR BR MX AR IN ID KR JP CN AU ZA NG EG SA PH".split()
 )
 MOST_NUMBERS = 100
+MOST_NATIONAL_NUMBERS = 10  # each is tried in every region
 
 _NUMBER = re.compile(r"\d(?:[\s.()/\-‐-―]{0,3}\d){7,}")
 has_long_number = _NUMBER.search
 _DIGITS = re.compile(r"\d+")
 _DATE = re.compile(r"(?<!\d)((19|20)\d\d([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(19|20)\d\d)(?!\d)")
-_IN_A_LINK = re.compile(r"(://|www\.)\S*$")
+_IN_A_LINK = re.compile(r"(://|www\.)[!-~]*$")
 _IBAN = re.compile(r"\b[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,30}")
 _CARD_STARTS = re.compile(r"4|5[1-5]|2[2-7]|3[04-8]|6[0245]")
-_MARGIN = 3  # the matcher wants to see "+(" before a number, and what follows it
+_PREFIX = re.compile(r"(\+ ?)?\(?\+?$")
+_INSIDE_AN_ID = re.compile(r"([#_]|\d[a-zA-Z]+|(?<![a-zA-Z])([a-zA-Z]{1,2}|[a-f]+))$")
+_NO_PHONE = re.compile(r"\d\.\d{6,}|\d{1,3}([. ]\d{3})*[. ]000|\d{5}-\d{4}|[1-9]\d{7,8}")
+"""A fraction, a round sum, a ZIP code, or too few digits to tell from an order's number."""
 
 
 def phones(text: str, regions: Sequence[str] = USUAL_REGIONS) -> Iterator[Span]:
     """Numbers with a country code, and those written as they are dialled within `regions`."""
+    national = 0
     for number in _numbers(text):
-        start = max(number.start() - _MARGIN, 0)
-        around = _DATE.sub(lambda date: " " * len(date[0]), text[start : number.end() + 1][:200])
-        digits = sum(map(str.isdigit, around))
-        for region in ("ZZ", *regions):
-            if digits >= _fewest_digits(region) and (found := _phones_of(region, around)):
-                yield from ((start + match.start, start + match.end) for match in found)
-                break
+        prefix = _PREFIX.search(text, max(number.start() - 3, 0), number.start())
+        start = prefix.start() if prefix else number.start()
+        if _INSIDE_AN_ID.search(text, max(start - 12, 0), start):
+            continue
+        around = _DATE.sub(lambda date: " " * len(date[0]), text[start : number.end() + 1][:100])
+        found = _phones_of("ZZ", around, Leniency.VALID) if "+" in around else []
+        if not (found or _NO_PHONE.fullmatch(number[0])) and national < MOST_NATIONAL_NUMBERS:
+            national += 1
+            digits = sum(map(str.isdigit, around))
+            likely = (region for region in regions if digits >= _fewest_digits(region))
+            tries = (_phones_of(region, around, Leniency.STRICT_GROUPING) for region in likely)
+            found = next(filter(None, tries), [])
+        yield from ((start + match.start, start + match.end) for match in found)
 
 
 def cards(text: str) -> Iterator[Span]:
@@ -73,8 +84,8 @@ def _numbers(text: str) -> Iterator[re.Match[str]]:
             yield number
 
 
-def _phones_of(region: str, text: str) -> list[phonenumbers.PhoneNumberMatch]:
-    return list(PhoneNumberMatcher(text, region, Leniency.STRICT_GROUPING, max_tries=4))
+def _phones_of(region: str, text: str, leniency: int) -> list[phonenumbers.PhoneNumberMatch]:
+    return list(PhoneNumberMatcher(text, region, leniency, max_tries=3))
 
 
 @cache

@@ -10,7 +10,7 @@ from itertools import compress, count, repeat
 import numpy as np
 
 from features.language import identify
-from features.links import Link, find_links, host_of, may_hold_a_link
+from features.links import Link, find_links, may_hold_a_link, target_host
 from features.markup import Markup, render_all, render_parts
 from features.markup.rendered import Rendered, Span, blank
 from features.phrases import Matches, PhraseHit, PhraseMatcher, Phrases
@@ -65,14 +65,15 @@ class Assessment:
         links: dict[int, list[Link]] = defaultdict(list)
         for row, rendered in self.rendered.items():
             for target, start, end in rendered.links:
-                if (host := host_of(target)) or target.lower().startswith("mailto:"):
+                if (host := target_host(target)) or target.lower().startswith("mailto:"):
                     links[row].append(Link(start, end, host))
         for row in compress(count(), map(may_hold_a_link, self.visible)):
             # A link whose text is its own address is one link.
             targets = Counter(link.host for link in links.get(row, ()))
             for link in find_links(self.visible[row]):
                 targets[link.host] -= 1
-                if targets[link.host] < 0:
+                is_allowed_phrase = self.texts[row][link.start : link.end].isspace()
+                if targets[link.host] < 0 and not is_allowed_phrase:
                     [(start, end)] = self.in_source(row, [(link.start, link.end)])
                     links[row].append(link._replace(start=start, end=end))
         return dict(links)

@@ -43,7 +43,9 @@ class Reloader:
         self._clock = clock
         self._stamps: dict[Path, _Stamp] = {}
         self._models: dict[object, Scorer] = {}  # a new config need not reload them
-        self._pipeline = self._build(self._read_config())
+        config = self._read_config()
+        self._blank = self._blank_files()
+        self._pipeline = self._build(config)
         self._next_check = clock() + CHECK_EVERY_SECONDS
         self.reloads = 0
         self.failures = 0
@@ -62,7 +64,7 @@ class Reloader:
 
     def load_new_models(self) -> None:
         """The slow part of the next reload. Another thread may use the pipeline meanwhile."""
-        with suppress(FlaglineError):  # the reload says what is wrong
+        with suppress(Exception):  # the reload says what is wrong
             config = load_config(self._config_path)
             own = [each.model.path for each in config.communities.values() if each.model.path]
             for path in (self._model_path or config.model.path, *own):
@@ -80,8 +82,10 @@ class Reloader:
         self._stamps = {}
         try:
             config = self._read_config()
-            if self._is_config_emptied(config):
-                raise FlaglineError(f"{self._config_path} is empty")
+            blank = self._blank_files()
+            # An editor empties a file before it writes it. That must not bring the defaults back.
+            if emptied := blank - self._blank:
+                raise FlaglineError(f"{min(emptied)} is empty")
             live = {section: getattr(config, section) for section in LIVE_SECTIONS}
             pipeline = self._build(running.model_copy(update=live))
             _warm_up(pipeline, self._model_path)
@@ -94,18 +98,20 @@ class Reloader:
             in_use = {id(scope.model) for scope in self._pipeline.policy.scopes}
             self._models = {key: each for key, each in models.items() if id(each) in in_use}
             return self._pipeline
-        self._pipeline = pipeline
+        self._pipeline, self._blank = pipeline, blank
         self.reloads += 1
         log.info("reloaded", model=pipeline.model.id, policy=pipeline.policy.id)
         if keys := _changed_keys(pipeline.config, config):
             log.warning("these changes need a restart", keys=keys)
         return pipeline
 
-    def _is_config_emptied(self, config: Config) -> bool:
-        """An editor empties a file before it writes it. That must not bring the defaults back."""
-        if self._config_path is None or config == self._pipeline.config:
-            return False
-        return not self._config_path.read_text("utf-8-sig").strip("\0 \t\r\n")
+    def _blank_files(self) -> set[Path]:
+        """Of those read so far, which are the config and the files that it names."""
+        return {
+            p
+            for p in self._stamps
+            if p.is_file() and not p.read_text("utf-8-sig").strip("\0 \t\r\n")
+        }
 
     def _read_config(self) -> Config:
         return load_config(self._config_path, self._watch)

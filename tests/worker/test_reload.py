@@ -101,6 +101,8 @@ def test_a_file_of_phrases_is_watched_too(config, tmp_path):
     reloader = watch(config)
     (tmp_path / "blocked.txt").write_text("one\ntwo\n")
     assert reloader.current().config.phrases.blocked == ("one", "two")
+    (tmp_path / "blocked.txt").write_text("")
+    assert (reloader.current().config.phrases.blocked, reloader.failures) == (("one", "two"), 1)
 
 
 def test_keys_that_need_a_restart_are_named_and_left_as_they_were(config):

@@ -1,8 +1,9 @@
 """The `[[rules]]` tables. What each condition means is in `worker/rules/conditions.py`."""
 
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
 
 from worker.config.base import Section
 
@@ -66,19 +67,27 @@ def _check_language(code: str) -> str:
     return code.lower()
 
 
-def _read_fields(table: Any, outer: str = "") -> Any:
+def _read_fields(table: Any, outer: str = "") -> dict[str, Range | Values]:
     """TOML makes `user.role` a table within a table unless it is quoted."""
     if not isinstance(table, dict):
-        return table
+        raise ValueError('must be a table, such as { "user.role" = ["staff"] }')
     fields: dict[str, Range | Values] = {}
     for key, wanted in table.items():
+        path = outer + key
+        if not all(path.split(".")):
+            raise ValueError(f"{path!r} is not a name, or names joined by dots")
         if not isinstance(wanted, dict):
             values = wanted if isinstance(wanted, list) else [wanted]
-            fields[outer + key] = tuple(values)
-        elif wanted.keys() & Range.model_fields or not wanted:
-            fields[outer + key] = Range.model_validate(wanted)
+            if not (values and all(isinstance(value, str | int | float) for value in values)):
+                raise ValueError(f"{path} needs a list of strings, numbers or booleans, or a range")
+            fields[path] = tuple(values)
+        elif wanted and not any(get_close_matches(k, Range.model_fields, 1, 0.8) for k in wanted):
+            fields |= _read_fields(wanted, f"{path}.")
         else:
-            fields |= _read_fields(wanted, f"{outer}{key}.")
+            try:
+                fields[path] = Range.model_validate(wanted)
+            except ValidationError:
+                raise ValueError(f"{path} is not a range, such as {{ above = 3 }}") from None
     return fields
 
 

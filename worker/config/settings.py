@@ -10,7 +10,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from models.labels import SHIPPED
 from worker.config.base import ConfigError
 from worker.config.root import Config
 from worker.config.schema import (
@@ -57,7 +56,7 @@ def nest(settings: Sequence[Setting]) -> dict[str, Any]:
 def table_name(table: object, index: int) -> str:
     """What a message calls one table of a list."""
     name = table.get("name") if isinstance(table, dict) else None
-    return json.dumps(name, ensure_ascii=False) if name else f"number {index + 1}"
+    return json.dumps(str(name), ensure_ascii=False) if name else f"number {index + 1}"
 
 
 def file_settings(path: Path, watch: Watch) -> list[Setting]:
@@ -118,9 +117,17 @@ class _Source:
                 purpose = f"{'.'.join((*keys, key))} ({self.name})"
                 inner = self.read(self._path(inner), purpose).strip("\n")
                 key = key.removesuffix(FILE_SUFFIX)
+            elif is_list(kind_of(kind, key)) and key + FILE_SUFFIX in value:
+                continue  # its items join those of the file
             if (inner_kind := kind_of(kind, key)) is None:
                 raise ConfigError(f"{self.name}: {_unknown_key((*keys, key), kind)}")
+            if is_list(inner_kind) and key in value and key + FILE_SUFFIX in value:
+                inner = self._items((*keys, key), value[key]) + self._items((*keys, key), inner)
             yield from self.flatten((*keys, key), inner, inner_kind)
+
+    def _items(self, keys: Keys, value: Any) -> list[Any]:
+        items = self._interpret(keys, value, list[str]) if isinstance(value, str) else value
+        return items if isinstance(items, list) else [items]
 
     def _tables(self, keys: Keys, tables: Any, section: Any) -> list[dict[str, Any]]:
         """A list of tables is one setting, but each table's keys are read like any others."""
@@ -147,8 +154,11 @@ class _Source:
 
     def _interpret(self, keys: Keys, text: str, kind: Any) -> Any:
         """What a string means for a key of this type. Validation converts numbers and booleans."""
-        if keys[-2:] == ("model", "path") and text in SHIPPED:
-            return Path(text)
+        if keys[-2:] == ("model", "path") and text.isidentifier():
+            from models.file import NAMED_MODELS  # slow, so not for a file's name
+
+            if text in NAMED_MODELS:
+                return Path(text)
         if kind is Path:
             return self._path(text) if text else None
         if is_list(kind):

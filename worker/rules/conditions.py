@@ -13,7 +13,7 @@ from features.markup.rendered import Span
 from worker.config.rules import Range, RuleConfig, Values
 from worker.history.ledger import NO_HISTORY, Histories
 from worker.inputs.values import spelled
-from worker.rules.rule import Batch
+from worker.rules.rule import Batch, has_letter
 
 if TYPE_CHECKING:
     from features.patterns import PatternSet
@@ -58,10 +58,13 @@ def _pattern(pattern: str, _: RuleConfig) -> Condition:
     return condition
 
 
-def _scores(ranges: Mapping[str, Range], _: RuleConfig) -> Condition:
+def _scores(ranges: Mapping[str, Range], rule: RuleConfig) -> Condition:
     def condition(facts: Facts, rows: Collection[int]) -> Met:
         scores = facts.assessment.own_scores
-        return _where(np.all([r.holds(scores[name]) for name, r in ranges.items()], axis=0), rows)
+        met = _where(np.all([r.holds(scores[name]) for name, r in ranges.items()], axis=0), rows)
+        if rule.action == "allow":
+            return met
+        return {row: () for row in met if has_letter(facts.batch.comments[row].text)}
 
     return condition
 

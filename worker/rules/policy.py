@@ -8,6 +8,7 @@ except that a hit which allows exempts the comment from all others.
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pkgutil import resolve_name
 
 import msgspec
 import numpy as np
@@ -20,16 +21,16 @@ from worker.config import Config
 from worker.history.ledger import Histories
 from worker.inputs.events import Comment
 from worker.messages.verdicts import ALLOW
-from worker.rules import custom, history_evidence, phrases, repeat_offenders, thresholds
+from worker.rules import thresholds
 from worker.rules.rule import Batch, Check, Hit, Rule, Scope
 
-RULES: tuple[type[Rule], ...] = (
-    thresholds.Thresholds,
-    phrases.BlockedPhrases,
-    custom.CustomRules,
-    custom.CustomHistoryRules,
-    repeat_offenders.RepeatOffenders,
-    history_evidence.HistoryEvidence,
+RULES = (
+    "thresholds:Thresholds",
+    "phrases:BlockedPhrases",
+    "custom:CustomRules",
+    "custom:CustomHistoryRules",
+    "repeat_offenders:RepeatOffenders",
+    "history_evidence:HistoryEvidence",
 )
 """In the order of a verdict's reasons."""
 
@@ -44,7 +45,9 @@ class Policy:
             in_force = thresholds.in_force(model, [layer.thresholds for layer in its])
             self.scopes.append(Scope(name, its, model, in_force))
         self._numbers = {scope.name: number for number, scope in enumerate(self.scopes)}
-        self._all_rules = [rule(self.scopes) for rule in RULES]
+        self._all_rules: list[Rule] = [
+            resolve_name(f"worker.rules.{rule}")(self.scopes) for rule in RULES
+        ]
         enabled = [rule for rule in self._all_rules if rule.enabled]
         self._text_rules = [rule for rule in enabled if not rule.uses_history]
         self._history_rules = [rule for rule in enabled if rule.uses_history]

@@ -1,7 +1,7 @@
 """`[[rules]]`, from a config file to verdicts."""
 
 import json
-from itertools import count
+from itertools import count, permutations
 
 import pytest
 from hypothesis import given
@@ -58,7 +58,7 @@ def marked(pipeline, text):
 
 def test_a_verdict_names_the_rule_marks_the_text_and_earns_a_strike(build):
     pipeline = build(rule(r"pattern = '(?i)free\s+v-?bucks'", "hide", "scam"))
-    flagged, after = judge(pipeline, "😀 get FREE  vbucks, mother", "Hello.")
+    flagged, after = judge(pipeline, "😀 get FREE\N{NO-BREAK SPACE} vbucks, mother", "Hello.")
     assert (flagged["action"], flagged["spans"]) == ("hide", [{"start": 6, "end": 18}])
     assert flagged["reasons"] == [{"rule": "custom", "name": "scam"}]
     assert (after["action"], after["history"]["author"]["flagged"]) == ("allow", 1)
@@ -96,6 +96,12 @@ def test_an_allow_rule_exempts_from_scores_phrases_and_rules(build):
         ("https://bit.example./x", ["https://bit.example"]),
         ("https://ｂit.example/", ["https://ｂit.example/"]),
         ("看bit.example吧", ["bit.example"]),
+        ("访问bit.example https://bit.example에서", ["bit.example", "https://bit.example"]),
+        (
+            "https://bit.example😍 https://bit。example",
+            ["https://bit.example", "https://bit。example"],
+        ),
+        ("link=bit.example look...bit.example", ["bit.example", "bit.example"]),
         ("xn--e1afmkfd.xn--p1ai and ПРИМЕР.РФ", ["xn--e1afmkfd.xn--p1ai", "ПРИМЕР.РФ"]),
         ("https://rabbit.example/ and https://bit.example.org/", []),
         ("https://good.example/bit.example", []),
@@ -111,6 +117,8 @@ def test_domains(build, text, marks):
     [
         ("markdown", "[our shop](HTTPS://Bit.example/x)"),
         ("markdown", "[https://bit.example](https://bit.example)"),
+        ("markdown", "[our shop](www.bit.example)"),
+        ("bbcode", "[url=bit.example/x]our shop[/url]"),
         ("markdown", "<https://bit.example>"),
         ("html", '<a href="//bit&#46;example/x">our shop</a>'),
         ("bbcode", "[url=https://bit.example]our shop[/url]"),
@@ -125,7 +133,20 @@ def test_links_to_other_domains(build):
     pipeline = build(rule('domains_except = ["ours.example"]'))
     assert marked(pipeline, "docs.ours.example/a and shop.xyz") == ["shop.xyz"]
     assert marked(pipeline, "Edit setup.py and README.md.It is fine, e.g. v1.20 works") == []
-    assert marked(pipeline, "try evil.py/x") == ["evil.py/x"]
+    assert marked(pipeline, "try evil.py/x or cheap-pills.top") == ["evil.py/x", "cheap-pills.top"]
+    assert marked(pipeline, "A B.Sc in ASP.NET is great.Best of all, logger.info(x)") == []
+    assert marked(pipeline, "访问ours.example https://ours.example😍") == []
+
+
+def test_an_allowed_phrase_is_no_link_but_excuses_no_longer_one(build):
+    pipeline = build('phrases.allowed = ["last.fm"]\n' + rule("links.above = 0"))
+    assert marked(pipeline, "on last.fm and last.fm.shop.example") == ["last.fm.shop.example"]
+
+
+def test_a_list_adds_to_its_file(build):
+    (build.folder / "more.txt").write_text("b.example\n")
+    for keys in permutations(['domains = ["a.example"]', 'domains_file = "more.txt"']):
+        assert len(marked(build(rule("\n".join(keys))), "a.example b.example")) == 2
 
 
 def test_a_quotation_gives_review_at_most_and_no_strike(build):
@@ -141,6 +162,15 @@ def test_a_quotation_gives_review_at_most_and_no_strike(build):
     [
         ("phone", "call him on (415) 867-5309 now", ["(415) 867-5309"]),
         ("phone", "whatsapp +44 7911 123456.", ["+44 7911 123456"]),
+        (
+            "phone",
+            "+91 987 654 3210 or +44 79 11 12 34 56",
+            ["+91 987 654 3210", "+44 79 11 12 34 56"],
+        ),
+        ("phone", "WhatsApp4158675309", ["4158675309"]),
+        ("phone", "访问www.shop.example或电话13812345678", ["13812345678"]),
+        ("phone", "order #4158675309, id 123456789, zip 94103-1234, hash ab4158675309", []),
+        ("phone", "es 350.000.000 de euros, 300 000 000 or 0.123456789", []),
         ("phone", "Handy: 0171 2345678", ["0171 2345678"]),
         ("phone", "on 2027-01-02 10:30 it cost 1,250,000 and 3.14159265", []),
         ("phone", "https://example.org/status/4158675309", []),
@@ -178,6 +208,7 @@ def test_a_score_marks_the_words_behind_it(build):
     pipeline = build(rule("scores.toxic.above = 0.3"))
     assert "idiot" in " ".join(marked(pipeline, INSULT))
     assert marked(pipeline, "What a lovely garden.") == []
+    assert actions(judge(build(rule("scores.toxic.above = 0")), "123 !!!")) == ["allow"]
 
 
 def test_languages(build):
@@ -263,6 +294,11 @@ def test_a_verdict_does_not_depend_on_its_batch_and_its_spans_lie_in_its_text(ma
         (rule("pattern = '(a)\\1'"), '"ours".pattern: is not a regular expression'),
         (rule("pattern = 'a|'"), '"ours".pattern: matches empty text'),
         (rule("link.above = 0"), 'did you mean rules."ours".links'),
+        (rule("fields.a.abve = 3"), '"ours".fields: a is not a range'),
+        (rule("fields.a = []"), '"ours".fields: a needs a list'),
+        (rule("fields.a = 2027-01-02"), '"ours".fields: a needs a list'),
+        (rule('fields."a..b" = 1'), "names joined by dots"),
+        ('[[rules]]\nname = 2027-01-02\naction = "hide"', '"2027-01-02".name: must be'),
         (rule("links = 3"), '"ours".links: must be a table'),
         (rule("links = {}"), '"ours".links: needs above or below'),
         (rule("links = { above = 3, below = 2 }"), '"ours".links: above must be less'),
