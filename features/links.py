@@ -17,8 +17,8 @@ _WORD = re.compile(r"\S+")
 _WIDE_DOT = re.compile(r"(?<=[A-Za-z0-9])。(?=[a-z]{2})")  # browsers take it for a dot
 # Emoji, and scripts that put no space between a link and the words around it.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u2000-\u2bff\u3000-\ud7ff\ufe0f\U0001f000-\U0003ffff]")
-_GLUE = re.compile(r"[^\x00-\x7f]|[_:=]")
-_ELLIPSIS = re.compile(r"\.{2,}")
+_GLUE = re.compile(r"[^\x00-\x7f]|[_:]")
+_LEAD_IN = re.compile(r"\.{2,}|^[^/@]*=")
 _NAMES_OF_THINGS = ("asp.net", "ado.net", "vb.net", "socket.io")
 
 # Top-level domains that are more often a file's ending, a name in code, or the word after a full
@@ -80,7 +80,7 @@ def target_host(target: str) -> str:
 
 
 def _links_in(word: re.Match[str]) -> Iterator[Link]:
-    text = _ELLIPSIS.sub(lambda dots: " " * len(dots[0]), _WIDE_DOT.sub(".", word[0]))
+    text = _LEAD_IN.sub(lambda found: " " * len(found[0]), _WIDE_DOT.sub(".", word[0]))
     readings = dict.fromkeys([_UNSPACED.sub(" ", text), text, _GLUE.sub(" ", text)])
     found: Iterable[Any] = next(filter(None, map(_parser().match, readings)), ())
     for match in islice(found, MOST_LINKS):

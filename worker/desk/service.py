@@ -6,7 +6,6 @@ pages say why it is stuck.
 
 import gc
 import signal
-import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -28,6 +27,7 @@ from worker.desk.totals import DAY
 from worker.desk.webhooks import WebhookSender
 from worker.monitoring.logs import configure_logging
 from worker.stream.kafka.clients import quieten_library
+from worker.web.listening import listen
 
 _RETRY_SECONDS = 2
 _STOP_SECONDS = 10
@@ -56,7 +56,7 @@ def serve(config_path: Path | None, host: str | None, port: int | None) -> None:
         )
     host, port = host or config.desk.host, config.desk.port if port is None else port
     with (
-        _listen(host, port) as listener,
+        listen(host, port) as listener,
         closing(open_database(config.desk, config_path)) as database,
     ):
         desk = Desk(config, database, str(config_path) if config_path else None)
@@ -73,16 +73,6 @@ def serve(config_path: Path | None, host: str | None, port: int | None) -> None:
         with _running(desk):
             server.run([listener])
     log.info("stopped")
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        return socket.create_server(address, family=family)
-    except (OSError, UnicodeError) as error:
-        raise FlaglineError(
-            f"cannot listen on {host}, port {port} ({error}); choose another with --host or --port"
-        ) from None
 
 
 def _jobs(desk: Desk) -> Iterator[_Job]:

@@ -16,6 +16,7 @@ from worker.http.app import create_app
 from worker.http.connections import Clients, Connection
 from worker.monitoring.logs import configure_logging
 from worker.reload import Reloader
+from worker.web.listening import listen
 
 log = structlog.get_logger()
 
@@ -64,16 +65,12 @@ def create_server(app: ASGIApp, settings: ServeConfig) -> uvicorn.Server:
 
 def _listen(config: ServeConfig, host: str | None, port: int | None) -> socket.socket:
     host, port = host or config.host, config.port if port is None else port
-    try:
-        # The lowest family is IPv4, which is where clients look for "localhost" too.
-        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        if not (config.api_keys or is_loopback(str(address[0]))):
+
+    def check(address: str) -> None:
+        if not (config.api_keys or is_loopback(address)):
             raise FlaglineError(
                 f"refusing to listen on {host} without API keys, since other machines could call; "
                 "set serve.api_keys or FLAGLINE_SERVE__API_KEYS"
             )
-        return socket.create_server(address, family=family)
-    except (OSError, UnicodeError) as error:
-        raise FlaglineError(
-            f"cannot listen on {host}, port {port} ({error}); choose another with --host or --port"
-        ) from None
+
+    return listen(host, port, check)

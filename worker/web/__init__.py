@@ -1,4 +1,4 @@
-"""The one look of the desk, the report and the try-it page."""
+"""What the desk, the report and the HTTP service share."""
 
 from functools import cache
 from pathlib import Path
