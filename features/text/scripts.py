@@ -14,7 +14,7 @@ ACCENT = 0x301
 """Follows each accented letter of a word that the lexicon lists with its accents."""
 
 _DOTTED_I = ord("İ")  # the capital of a plain Turkish "i"
-_FIRST_MARK, _LAST_COMPOSED = 0x300, 0x30FF
+_LAST_COMPOSED = 0x30FF
 _HANGUL, _LAST_HANGUL, _LEADS, _VOWELS, _TAILS = 0xAC00, 0xD7A3, 0x1100, 0x1161, 0x11A7
 _LEAD_COUNT, _VOWEL_COUNT, _TAIL_COUNT = 19, 21, 28
 _HEBREW, _LAST_BURMESE = 0x5D0, 0x109D  # Arabic, Thai and the scripts of India lie between
@@ -76,7 +76,7 @@ def compose(kinds: NDArray[np.uint8], chars: Chars, origins: NDArray[np.int32]) 
     length = letter = 0
     for at in range(len(chars)):
         char = np.int64(chars[at])
-        both = _composed(np.int64(chars[letter]), char) if at and char >= _FIRST_MARK else 0  # type: ignore[arg-type]
+        both = _composed(np.int64(chars[letter]), char) if at else 0  # type: ignore[arg-type]
         if both:
             chars[letter] = both
         else:

@@ -26,7 +26,7 @@ READINGS = {
     "looooser jerrrk foooool dummb": "loser jerk fool dumb",
     "s**t b*tch f***ing **f*ck** bitc*": "shit bitch fucking fuck bitch",
     "youareanidiot killyourself xxidiotxx": "you are an idiot kill yourself idiot",
-    "idoit stupd imbecille": "idiot stupid imbecile",
+    "idoit stupd imbecxile": "idiot stupid imbecile",
     "you!idiot *idiot* idiot's": "you idiot idiot idiot s",
     "@idiot": "idiot",
 }
