@@ -17,6 +17,7 @@ BENCHMARKS = {
         scoring.text,
         scoring.file,
         scoring.inputs,
+        scoring.parts,
         scoring.one,
         streaming.worker,
         streaming.variants,
