@@ -79,7 +79,7 @@ class KafkaConfig(Section):
     publish: Literal["flagged", "all"] = "flagged"
     start_from: Literal["earliest", "latest"] | datetime = "earliest"
     batch_records: int = Field(default=10_000, ge=1, le=50_000)
-    batch_wait_ms: int = Field(default=25, ge=0, le=1000)
+    batch_wait_ms: int = Field(default=50, ge=0, le=1000)
     oauth: OAuthConfig = OAuthConfig()
     client: dict[str, Any] = Field(default={}, repr=False)
     consumer: dict[str, Any] = Field(default={}, repr=False)
