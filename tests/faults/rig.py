@@ -54,6 +54,7 @@ class Rig(ExitStack):
                     self._folder,
                     partitions=PARTITIONS,
                     publish="all",
+                    batch_records=2000,  # for the short poll interval, while nodes restart
                     client={"metadata_max_age_ms": 2000, "request_timeout_ms": 8000},
                     consumer={
                         "max_poll_interval_ms": 1000 * POLL_SECONDS,

@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,7 +13,7 @@ import structlog
 
 from features.errors import FlaglineError
 from worker.history.entries import Entries, Position
-from worker.history.redis.ledger import RedisLedger
+from worker.history.ledger import Ledger
 from worker.inputs import Comment, Forget, Parser, Rejection, Skipped
 from worker.messages.dead_letters import DeadLetter, Origin
 from worker.pipeline import Pending, Pipeline
@@ -22,7 +22,7 @@ from worker.verdicts import Verdicts
 
 # Redis spends less on a comment in a large chunk, but idles until the first is ready, as the worker
 # does while Redis has the last. So a batch goes in chunks: an eighth, then quarters.
-_SMALLEST_CHUNK, _LARGEST_FIRST_CHUNK = 100, 1250
+_SMALLEST_CHUNK, _LARGEST_FIRST_CHUNK = 400, 1250
 
 log = structlog.get_logger()
 
@@ -68,7 +68,7 @@ class Judge:
     def __len__(self) -> int:
         return len(self._records)
 
-    def run(self, ledger: RedisLedger | None) -> None:
+    def run(self, ledger: Ledger | None) -> None:
         """With no ledger, verdicts are marked degraded. After an outage all is safe to repeat.
 
         A comment that makes the pipeline fail becomes a dead letter, so it cannot stop the topic.
@@ -76,20 +76,18 @@ class Judge:
         if ledger is not None and self.decision_rows:
             self._apply_decisions(ledger)
 
-        # Redis works on one chunk while later ones are parsed and scored.
-        begun = []
+        # Redis works on the latest two chunks while the worker finishes one and scores the next.
+        begun: deque[tuple[_Chunk, Pending]] = deque()
         for chunk in self._parse_comments():
             try:
                 begun.append((chunk, self._begin(chunk, ledger)))
             except Exception as error:
                 innocent = self._without_culprits(chunk, error)
                 begun.append((innocent, self._begin(innocent, ledger)))
-        for chunk, pending in begun:
-            try:
-                self._encode(chunk, pending.finish())
-            except Exception as error:
-                innocent = self._without_culprits(chunk, error)
-                self._encode(innocent, self._begin(innocent, ledger).finish())
+            if len(begun) > 2:
+                self._finish(*begun.popleft())
+        while begun:
+            self._finish(*begun.popleft())
 
     def reject(self, row: int, reason: str, detail: str) -> None:
         """Make a record a dead letter."""
@@ -105,7 +103,7 @@ class Judge:
         )
         self.dead_letters[row] = DeadLetter.of(origin, reason, detail)
 
-    def _apply_decisions(self, ledger: RedisLedger) -> None:
+    def _apply_decisions(self, ledger: Ledger) -> None:
         events, rows = self._parse(self._parser.decisions, range(self.decision_rows))
         self.decisions = len(events)
         timed = zip(events, map(self._times.__getitem__, rows), strict=True)
@@ -146,7 +144,7 @@ class Judge:
             self.skipped[event.reason] += 1
         return not isinstance(event, Rejection | Skipped)
 
-    def _begin(self, chunk: _Chunk, ledger: RedisLedger | None) -> Pending:
+    def _begin(self, chunk: _Chunk, ledger: Ledger | None) -> Pending:
         position_of = partial(self._position, chunk.rows)
         return self._pipeline.begin(
             chunk.comments, ledger, degraded=ledger is None, position_of=position_of
@@ -157,6 +155,13 @@ class Judge:
         return Position(
             self._times[row], self._partitions[row].partition, self._records.offsets[row]
         )
+
+    def _finish(self, chunk: _Chunk, pending: Pending) -> None:
+        try:
+            self._encode(chunk, pending.finish())
+        except Exception as error:
+            innocent = self._without_culprits(chunk, error)
+            self._encode(innocent, self._begin(innocent, pending.ledger).finish())
 
     def _encode(self, chunk: _Chunk, verdicts: Verdicts) -> None:
         places, has_desk = verdicts.to_publish(), self._pipeline.config.kafka.review_topic

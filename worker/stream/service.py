@@ -11,7 +11,6 @@ from worker.monitoring.health import Health
 from worker.monitoring.logs import configure_logging
 from worker.monitoring.server import serve_monitoring
 from worker.reload import Reloader
-from worker.stream.compiling import compile_apart
 from worker.stream.consumer import GroupConsumer
 from worker.stream.kafka import wire
 from worker.stream.kafka.clients import quieten_library
@@ -54,8 +53,6 @@ def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = 
                     closing(VerdictProducer(config.kafka, backoff)) as producer,
                 ):
                     if loop is None:  # before the first poll joins the group
-                        compile_apart()
-                        stop.check()
                         reloader.warm_up()
                         wire.warm_up()
                         loop = Loop(history, reloader, metrics, health, stop)

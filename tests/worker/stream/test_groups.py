@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
@@ -13,6 +14,7 @@ from tests.fixtures.kafka import require_java
 from tests.fixtures.workers import RUDE, comment
 from worker.stream import consumer as consuming
 from worker.stream.consumer import GroupConsumer
+from worker.stream.kafka.producing import Producer
 
 BRISK = {"heartbeat_interval_ms": 200, "metadata_max_age_ms": 500}
 
@@ -144,3 +146,19 @@ def test_a_broker_with_the_limits_of_event_hubs(deploy, tmp_path):
         site.send(comment("after a pause"))
         worker.wait_for_records(8001)
         assert (len(site.flags()), worker.events("waiting for kafka")) == (8001, [])
+        with closing(Producer(site.kafka)) as producer:
+            refused = producer.write(site.kafka.flags_topic, [b"k"], [b"x" * 1_047_000], None)
+        assert list(refused) == [0]
+
+
+@pytest.mark.all_faults
+def test_a_compressed_batch_of_250_megabytes_fits_the_memory_limit(real_broker, deploy):
+    site = deploy(real_broker)
+    whole = {"batch_size": 2**29, "max_request_size": 2**29, "linger_ms": 5000}
+    values = [comment(n, "a lovely walk " * 17_800) for n in range(1000)]
+    site.send(*values, compression_type="zstd", **whole)
+    worker = site.start_worker()
+    worker.wait_for_records(1000)
+    status = Path(f"/proc/{worker.pid}/status").read_text()
+    assert (peak_kb := int(status.partition("VmHWM:")[2].split()[0])) < 400_000
+    print(f"peak: {peak_kb} kB")

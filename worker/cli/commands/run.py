@@ -23,6 +23,9 @@ def run(
     from worker.stream.waiting import stop_on_signals
 
     with stop_on_signals() as stop:  # first, since the imports below take a second
+        from worker.stream.compiling import compile_apart
+
+        compile_apart()  # while this process is still small
         from worker.stream.service import run_worker
 
         run_worker(config, stop, until_caught_up=until_caught_up)

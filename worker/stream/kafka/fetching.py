@@ -28,7 +28,7 @@ __all__ = [
     "size_of",
 ]
 
-MAX_BATCH_BYTES = 2 * 2**20
+MAX_BATCH_BYTES = 8 * 2**20
 _LONGEST_PAUSE = 0.2
 _PLENTY_BYTES = 2**19
 
@@ -58,17 +58,19 @@ def cut(
     batch, count, size = Batch(), 0, 0
     for partition, epoch, records, next_offset in _pieces(fetched):
         ends, resume_at = [0, *accumulate(records.sizes)], [*records.offsets, next_offset]
-        start = 0
+        start, total = 0, len(records)
         while True:
             full_at = bisect_left(ends, ends[start] + max_bytes - size, start)
-            stop = min(start + max_records - count, full_at, len(records))
-            batch.records.setdefault(partition, Records()).extend(records[start:stop])
+            stop = min(start + max_records - count, full_at, total)
+            part = records if stop - start == total else records[start:stop]
+            if (earlier := batch.records.setdefault(partition, part)) is not part:
+                earlier.extend(part)
             batch.next_offsets[partition], batch.leader_epochs[partition] = resume_at[stop], epoch
             count, size, start = count + stop - start, size + ends[stop] - ends[start], stop
             if count >= max_records or size >= max_bytes:
                 yield batch
                 batch, count, size = Batch(), 0, 0
-            if stop == len(records):
+            if stop == total:
                 break
     if batch.next_offsets:
         yield batch

@@ -37,6 +37,12 @@ def load(tmp_path):
         ('client.security_protocol = "TLS"', "security_protocol must be one of"),
         ('client.security_protocol = "SASL_SSL"', "need each other"),
         ('client.sasl_mechanism = "PLAIN"', "need each other"),
+        ('consumer.partition_assignment_strategy = "sticky"', "one of range, roundrobin, coop"),
+        ('oauth.token_url = "file:///etc/token"', "kafka.oauth.token_url"),
+        (
+            'client = {security_protocol = "SASL_SSL", sasl_mechanism = "OAUTHBEARER"}',
+            "needs token_url, client_id and client_secret",
+        ),
         (
             'client = {security_protocol = "SASL_SSL", sasl_mechanism = "PLAIN"}',
             "PLAIN needs sasl_plain_username",
