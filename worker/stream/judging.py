@@ -5,7 +5,6 @@ import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -51,7 +50,7 @@ class Judge:
         """By row."""
         self.skipped = Counter[str]()
         """By reason."""
-        self.decisions = 0
+        self._decisions = 0
         self.parsing_seconds = 0.0
         self._pipeline, self._parser = pipeline, parser
 
@@ -89,6 +88,18 @@ class Judge:
         while begun:
             self._finish(*begun.popleft())
 
+    def outcomes(self) -> dict[str, int]:
+        """How many records ended in each way. A tombstone is one, whether or not it deleted."""
+        values = self._records.values
+        tombstones = values.count(None) - sum(values[row] is None for row in self.dead_letters)
+        others = {
+            "decision": self._decisions,
+            "dead_letter": len(self.dead_letters),
+            "tombstone": tombstones,
+            "skipped": self.skipped.total(),
+        }
+        return others | {"verdict": len(self) - sum(others.values())}
+
     def reject(self, row: int, reason: str, detail: str) -> None:
         """Make a record a dead letter."""
         records, partition = self._records, self._partitions[row]
@@ -105,7 +116,7 @@ class Judge:
 
     def _apply_decisions(self, ledger: Ledger) -> None:
         events, rows = self._parse(self._parser.decisions, range(self.decision_rows))
-        self.decisions = len(events)
+        self._decisions = len(events)
         timed = zip(events, map(self._times.__getitem__, rows), strict=True)
         for kind, run in groupby(timed, lambda pair: type(pair[0])):
             if kind is Forget:
@@ -140,20 +151,20 @@ class Judge:
     def _keep(self, row: int, event: object) -> bool:
         if isinstance(event, Rejection):
             self.reject(row, event.reason, event.detail)
-        elif isinstance(event, Skipped):
+        elif isinstance(event, Skipped) and self._records.values[row] is not None:
             self.skipped[event.reason] += 1
         return not isinstance(event, Rejection | Skipped)
 
     def _begin(self, chunk: _Chunk, ledger: Ledger | None) -> Pending:
-        position_of = partial(self._position, chunk.rows)
+        rows, times, partitions = chunk.rows, self._times, self._partitions
+        offsets = self._records.offsets
+
+        def position_of(place: int) -> Position:  # the verdicts keep it, so it must not hold `self`
+            row = rows[place]
+            return Position(times[row], partitions[row].partition, offsets[row])
+
         return self._pipeline.begin(
             chunk.comments, ledger, degraded=ledger is None, position_of=position_of
-        )
-
-    def _position(self, rows: Sequence[int], place: int) -> Position:
-        row = rows[place]
-        return Position(
-            self._times[row], self._partitions[row].partition, self._records.offsets[row]
         )
 
     def _finish(self, chunk: _Chunk, pending: Pending) -> None:

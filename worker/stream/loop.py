@@ -181,13 +181,7 @@ class Loop:
             metrics.count(verdicts)
             if verdicts.degraded:
                 metrics.degraded.inc(len(verdicts))
-        metrics.count_records(
-            verdict=len(judge) - judge.decisions - len(letters) - judge.skipped.total(),
-            decision=judge.decisions,
-            dead_letter=len(letters),
-            tombstone=judge.skipped.pop("tombstone", 0),
-            skipped=judge.skipped.total(),
-        )
+        metrics.count_records(**judge.outcomes())
         for reason, count in judge.skipped.items():
             metrics.skipped.labels(reason).inc(count)
         while self._parser.dropped:

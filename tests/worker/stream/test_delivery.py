@@ -19,10 +19,10 @@ from worker.verdicts import Verdicts
 
 def test_real_comments_get_the_verdicts_of_score_and_count_once(data, deploy, drain, cli, tmp_path):
     lines = gzip.decompress((data / "eval/impermium.jsonl.gz").read_bytes()).splitlines()
-    now = int(time.time())
+    today = {"created_at": int(time.time())}
     values = [
         json.dumps(
-            json.loads(line) | {"id": n, "author_id": n % 40, "thread_id": n % 7, "created_at": now}
+            json.loads(line) | {"id": n, "author_id": n % 40 + 1, "thread_id": n % 7} | today
         ).encode()
         for n, line in enumerate(lines)
     ]
@@ -35,7 +35,7 @@ def test_real_comments_get_the_verdicts_of_score_and_count_once(data, deploy, dr
     first = site.broker.values(site.kafka.flags_topic)
     assert len(first) == 2235
     assert first == scored.splitlines()
-    authors = site.counts("author", map(str, range(40)))
+    authors = site.counts("author", map(str, range(1, 41)))
     threads = site.counts("thread", map(str, range(7)))
     flagged = sum(json.loads(verdict)["action"] != "allow" for verdict in first)
     for counts in (authors, threads):

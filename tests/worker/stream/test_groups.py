@@ -160,5 +160,5 @@ def test_a_compressed_batch_of_250_megabytes_fits_the_memory_limit(real_broker, 
     worker = site.start_worker()
     worker.wait_for_records(1000)
     status = Path(f"/proc/{worker.pid}/status").read_text()
-    assert (peak_kb := int(status.partition("VmHWM:")[2].split()[0])) < 400_000
-    print(f"peak: {peak_kb} kB")
+    peak_kb = int(status.partition("VmHWM:")[2].split()[0])
+    assert peak_kb < 400_000

@@ -24,10 +24,10 @@ def test_metrics_describe_the_work_and_a_reload_applies_between_batches(deploy):
     assert {
         key: worker.metric("flagline_records_total", outcome=key) for key in outcomes
     } == outcomes
-    assert worker.metric("flagline_verdicts_total", action="allow") == 2
+    assert worker.metric("flagline_verdicts_total", action="allow") == 3  # with the tombstone
     assert worker.metric("flagline_dead_letters_total", reason="invalid_json") == 1
-    assert worker.metric("flagline_score_count", label="toxic") == 3
-    assert worker.metric("flagline_score_bucket", label="toxic", le="0.5") == 2
+    assert worker.metric("flagline_score_count", label="toxic") == 4
+    assert worker.metric("flagline_score_bucket", label="toxic", le="0.5") == 3
     assert worker.metric("flagline_stage_seconds_sum", stage="score") > 0
     assert worker.metric("flagline_assigned_partitions") == 4
     [flag] = site.flags()
