@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, update
 from worker.config.desk import DeskConfig
 from worker.desk import outbox, queue, totals
 from worker.desk.grounds import all_grounds, score_columns
-from worker.desk.items import Item
+from worker.desk.items import Item, in_force
 from worker.desk.storage.database import insert
 from worker.desk.storage.loading import load_items
 from worker.desk.storage.tables import decisions, items
@@ -71,13 +71,12 @@ def reverse(
     db: Connection, config: DeskConfig, item_id: int, seen: str | None, choice: Choice, now: float
 ) -> bool:
     """Replace the decision `seen`, or an automatic hide. False if that no longer stands."""
-    found = [
-        item
-        for item in load_items(db, items.c.id == item_id)
-        if item.decision_id == seen and (seen or item.hidden)
-    ]
-    _send(db, config, _record(db, found, choice, "appeal", now), found, now)
-    return bool(found)
+    comment_id = db.scalar(select(items.c.comment_id).where(items.c.id == item_id))
+    item = in_force(load_items(db, items.c.comment_id == comment_id))
+    if not (item and item.id == item_id and item.decision_id == seen and (seen or item.hidden)):
+        return False
+    _send(db, config, _record(db, [item], choice, "appeal", now), [item], now)
+    return True
 
 
 def adopt(db: Connection, comment_id: str, version: int | None, label: int, at: float) -> None:
@@ -91,12 +90,17 @@ def adopt(db: Connection, comment_id: str, version: int | None, label: int, at: 
             _record(db, [item], Choice("", label), "platform", at)
 
 
-def undo(db: Connection, moderator: str, batch: str, now: float) -> Undone | None:
-    """Put the items of one of the moderator's own decisions back in the queue."""
+def undo(
+    db: Connection, config: DeskConfig, moderator: str, batch: str, now: float
+) -> Undone | None:
+    """Put the items of one of the moderator's own decisions back in the queue.
+
+    A text that was edited or erased meanwhile keeps its decision, or nobody could change it again.
+    """
     made = load_decisions(db, (decisions.c.batch == batch) & _undoable(moderator, now))
     by_id = {decision.id: decision for decision in made}
     decided = load_items(db, items.c.id.in_([decision.item_id for decision in made]))
-    reopened = [item for item in decided if item.decision_id in by_id]
+    reopened = [item for item in decided if item.decision_id in by_id and item.reviewable]
     if not reopened:
         return None
     undone = [by_id[item.decision_id or ""] for item in reopened]
@@ -107,8 +111,9 @@ def undo(db: Connection, moderator: str, batch: str, now: float) -> Undone | Non
     for item in reopened:
         item.decision_id = None
     db.execute(update(items).where(_among(reopened)).values(decision_id=None))
-    queue.enqueue(db, [item for item in reopened if item.waiting])
-    return Undone(reopened[0].id, was_sent=not outbox.cancel(db, ids))
+    queue.enqueue(db, reopened)
+    messages = len(ids) * (2 if config.webhook.url else 1)
+    return Undone(reopened[0].id, was_sent=outbox.cancel(db, ids) < messages)
 
 
 def latest_undoable(db: Connection, moderator: str, now: float) -> tuple[Decision, int] | None:

@@ -9,10 +9,7 @@ from worker.desk import queue
 from worker.desk.items import Arrival, Item
 from worker.desk.storage.database import upsert
 from worker.desk.storage.loading import load_items, save_items
-from worker.desk.storage.tables import decisions, forgotten, items, outbox, skips
-
-ERASED = "deleted"
-"""Takes the place of a deleted text's digest, from which a short text could be guessed."""
+from worker.desk.storage.tables import HAS_NOTE, decisions, forgotten, items, outbox, skips
 
 _ROWS_AT_ONCE = 500
 
@@ -36,6 +33,8 @@ def expire_text(db: Connection, before: float) -> bool:
         erase_text(item)
     save_items(db, old)
     erase_notes(db, ids)
+    # An appeal may come after its text has gone.
+    db.execute(update(decisions).where(HAS_NOTE, decisions.c.decided_at < before).values(note=""))
     queue.dequeue(db, ids)
     # An edit or a delete of a comment that never reached the desk was kept only for its version.
     other = items.alias()

@@ -20,6 +20,7 @@ WEEKS = 12
 RECENT_WEEKS = 4
 MAX_COMMUNITIES = 20
 LATEST_DECISIONS = 2000
+LATEST_ITEMS = 100
 TRAINING_DECISIONS = 300
 TRAINING_EACH_LABEL = 30
 TRAINING_MISTAKES = 0.1
@@ -45,7 +46,7 @@ class Quality(NamedTuple):
 
 
 class Pace(NamedTuple):
-    """Of the latest decisions. `labelled`, `removed` and `mistakes` count the model in use only."""
+    """Of the latest decisions. `labelled`, `removed` and `mistakes` count only models in use."""
 
     median_wait: float | None
     labelled: int
@@ -107,21 +108,30 @@ def busiest_communities(db: Connection, now: float) -> list[str]:
 
 
 def pace(db: Connection) -> Pace:
-    newest = db.scalar(select(items.c.verdicts).order_by(items.c.id.desc()).limit(1))
     latest = db.execute(
-        select(*decisions.c["waited", "label", "agreed", "model"])
+        select(*decisions.c["waited", "batch", "label", "agreed", "model"])
         .where(decisions.c.undone_at.is_(None), decisions.c.source != "appeal")
         .order_by(decisions.c.decided_at.desc())
         .limit(LATEST_DECISIONS)
     ).all()
-    model = newest[-1].model if newest else None
-    judged = [(label, agreed) for _, label, agreed, its_model in latest if its_model == model]
+    models = _models_in_use(db)
+    # Copies that were decided together teach no more than one of them.
+    judged = {
+        batch: (label, agreed) for _, batch, label, agreed, model in latest if model in models
+    }.values()
     return Pace(
         median_wait=median(row[0] for row in latest) if latest else None,
         labelled=len(judged),
         removed=sum(label for label, _ in judged),
         mistakes=sum(not agreed for _, agreed in judged),
     )
+
+
+def _models_in_use(db: Connection) -> set[str]:
+    """Each community may have its own."""
+    rows = select(items.c.community, items.c.verdicts).where(items.c.digest != "")
+    newest = db.execute(rows.order_by(items.c.id.desc()).limit(LATEST_ITEMS)).all()
+    return {verdicts[-1].model for verdicts in dict(newest[::-1]).values()}
 
 
 def _since(now: float) -> int:

@@ -15,7 +15,7 @@ from worker.config.desk import DeskConfig
 from worker.desk import erasure, outbox, queue, totals
 from worker.desk.decisions import Decision, decision_webhook
 from worker.desk.grounds import automatic_ground
-from worker.desk.items import Arrival, Item, Verdict
+from worker.desk.items import ERASED, Arrival, Item, Verdict
 from worker.desk.storage.database import insert, new_ids
 from worker.desk.storage.loading import load_items, save_items
 from worker.desk.storage.tables import decisions, items
@@ -42,7 +42,7 @@ def take_in(db: Connection, config: DeskConfig, arrivals: Sequence[Arrival], now
     changed = [item for item in stored if item != before[item.id]]
     insert(db, items, [asdict(item) for item in new])
     save_items(db, changed)
-    erasure.erase_notes(db, [item.id for item in changed if item.digest == erasure.ERASED])
+    erasure.erase_notes(db, [item.id for item in changed if item.digest == ERASED])
     queue.dequeue(db, [item.id for item in changed])
     queue.enqueue(db, [item for item in changed + new if item.waiting])
     totals.tally(db, new, received=1)
@@ -56,13 +56,16 @@ def _file(texts: list[Item], arrival: Arrival, ids: Iterator[int]) -> None:
     """Bring one comment's items up to date."""
     for item in texts:
         if item.current and _precedence(arrival) < _precedence(item.verdict):
-            # The worker keeps no record of a sampled comment, so it cannot give a version to a
-            # delete that came without one.
-            if not (arrival.deleted and arrival.version <= 1 and item.verdict.action == "allow"):
+            # The worker cannot give a version to a delete that came without one if it has no
+            # record of the comment: it was only sampled, or there is no history.
+            is_unknown = item.verdict.action == "allow" or arrival.history is None
+            if not (arrival.deleted and arrival.version <= 1 and is_unknown):
                 return
             arrival = replace(arrival, version=item.verdict.version)
     digest = _digest(arrival.text) if arrival.needs_review else ""
     verdict = Verdict(**{name: getattr(arrival, name) for name in Verdict.__struct_fields__})
+    if verdict.action == "allow":  # the rule that exempted it would give the sample away
+        verdict = replace(verdict, reasons=(), spans=())
     if not digest:
         verdict = replace(verdict, scores={}, thresholds={}, history=None)
     same = next((item for item in texts if item.digest == digest), None)
@@ -75,7 +78,7 @@ def _file(texts: list[Item], arrival: Arrival, ids: Iterator[int]) -> None:
         item.current = item is same
         if arrival.deleted and item.digest:
             erasure.erase_text(item)
-            item.digest = erasure.ERASED
+            item.digest = ERASED
 
 
 def _precedence(verdict: Verdict) -> tuple[int, bool]:

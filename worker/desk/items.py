@@ -1,10 +1,14 @@
 """What the desk holds: an item is one text of one comment, with each verdict that it was given."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
 from worker.inputs.events import MAX_ID_CHARS
+
+ERASED = "deleted"
+"""Takes the place of a deleted text's digest, from which a short text could be guessed."""
 
 Id = Annotated[str, Meta(max_length=MAX_ID_CHARS)]
 Name = Annotated[str, Meta(max_length=200)]
@@ -111,10 +115,30 @@ class Item(Struct, kw_only=True, gc=False):
         return self.verdicts[-1]
 
     @property
+    def reviewable(self) -> bool:
+        return self.current and self.copies is not None
+
+    @property
     def waiting(self) -> bool:
-        return self.current and self.copies is not None and self.decision_id is None
+        return self.reviewable and self.decision_id is None
 
     @property
     def hidden(self) -> bool:
         """By the worker's verdict, with no moderator's word on it yet."""
         return self.verdict.action == "hide" and self.decision_id is None
+
+
+def latest_first(texts: Iterable[Item]) -> list[Item]:
+    return sorted(texts, key=lambda one: (one.current, one.verdict.version, one.id), reverse=True)
+
+
+def in_force(texts: Iterable[Item]) -> Item | None:
+    """Of one comment's items, the only one whose fate a moderator may change.
+
+    The platform acts on the whole comment, so an appeal about an older text would override it.
+    """
+    for item in latest_first(texts):
+        is_still_hidden = item.hidden and (item.current or item.digest == ERASED)
+        if item.decision_id or item.waiting or is_still_hidden:
+            return item
+    return None

@@ -51,11 +51,9 @@ def add(db: Connection, messages: Sequence[Message], due_at: float) -> None:
         insert(db, outbox, rows)
 
 
-def cancel(db: Connection, ids: Collection[str]) -> bool:
-    """Take back decisions that have not begun to leave. True if that was all of them."""
-    unsent = delete(outbox).where(outbox.c.id.in_(ids), outbox.c.attempts == 0)
-    cancelled = db.scalars(unsent.returning(outbox.c.channel)).all()
-    return cancelled.count("kafka") == len(ids)
+def cancel(db: Connection, ids: Collection[str]) -> int:
+    """Take back the messages that have not begun to leave, on any channel. Returns how many."""
+    return db.execute(delete(outbox).where(outbox.c.id.in_(ids), outbox.c.attempts == 0)).rowcount
 
 
 def claim(

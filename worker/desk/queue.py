@@ -99,6 +99,7 @@ def deal(
     The item `keep` comes first if it is still free, since they are already reading it.
     """
     db.execute(delete(holds).where((holds.c.moderator == moderator) | (holds.c.until < now)))
+    db.execute(delete(skips).where(skips.c.skipped_at <= now - SKIP_SECONDS))
     free = select(queue).where(queue.c.copies.not_in(select(holds.c.copies)))
     skipped = select(skips.c.copies).where(_skipped_by(moderator, now))
     gravest = free.where(*_matching(filters), queue.c.copies.not_in(skipped))

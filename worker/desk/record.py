@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection, select
 
 from worker.desk.decisions import Decision, load_decisions
-from worker.desk.items import Item
+from worker.desk.items import Item, latest_first
 from worker.desk.storage.loading import load_items
 from worker.desk.storage.tables import counts, decisions, items
 
@@ -42,9 +42,7 @@ class Count(NamedTuple):
 
 def comment_entries(db: Connection, comment_id: str) -> list[Entry]:
     """The latest text first."""
-    texts = load_items(db, items.c.comment_id == comment_id)
-    texts.sort(key=lambda item: (item.current, item.id), reverse=True)
-    return _entries(db, texts)
+    return _entries(db, latest_first(load_items(db, items.c.comment_id == comment_id)))
 
 
 def author_entries(db: Connection, author_id: str, before: int | None) -> list[Entry]:

@@ -16,8 +16,8 @@ from sqlalchemy import Connection, select
 from worker.config import Config
 from worker.desk import decisions, erasure, intake, outbox
 from worker.desk.items import Arrival
+from worker.desk.storage import tables
 from worker.desk.storage.database import Database, upsert
-from worker.desk.storage.tables import counters
 from worker.inputs import Decision, Forget, Parser
 from worker.stream.kafka.clients import (
     explaining_errors,
@@ -37,7 +37,7 @@ _ARRIVAL = msgspec.json.Decoder(Arrival)
 log = structlog.get_logger()
 
 
-class _Own(msgspec.Struct):
+class _Numbered(msgspec.Struct):
     decision_id: str
 
 
@@ -115,13 +115,15 @@ class TopicReader:
             _store_offset(db, partition, max(offset, next_offset))
 
     def _apply_decisions(self, db: Connection, records: Records, times: list[float]) -> None:
-        own = [_own_id(value) for value in records.values]
-        outbox.acknowledge(db, "kafka", set(filter(None, own)))
+        ids = [_decision_id(value) for value in records.values]
+        # Other programs may number their decisions too, and a backup lacks the desk's later ones.
+        own = {one.id for one in decisions.load_decisions(db, tables.decisions.c.id.in_(ids))}
+        outbox.acknowledge(db, "kafka", own)
         events = self._parser.decisions(records.values, times, records.keys, records.headers)
-        for event, own_id, at in zip(events, own, times, strict=True):
+        for event, its_id, at in zip(events, ids, times, strict=True):
             if isinstance(event, Forget):
                 erasure.forget(db, event.author_id, at)
-            elif isinstance(event, Decision) and not own_id:
+            elif isinstance(event, Decision) and its_id not in own:
                 decisions.adopt(db, event.id, event.version, event.label, at)
 
 
@@ -171,9 +173,9 @@ def _arrivals(partition: Any, records: Records, times: list[float], sample: floa
     return found
 
 
-def _own_id(value: bytes | None) -> str | None:
+def _decision_id(value: bytes | None) -> str | None:
     try:
-        return msgspec.json.decode(value or b"", type=_Own).decision_id
+        return msgspec.json.decode(value or b"", type=_Numbered).decision_id
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
 
@@ -183,8 +185,8 @@ def _name(partition: Any) -> str:
 
 
 def _offsets(db: Connection) -> dict[str, int]:
-    return dict(db.execute(select(counters)).all())
+    return dict(db.execute(select(tables.counters)).all())
 
 
 def _store_offset(db: Connection, partition: Any, offset: int) -> None:
-    upsert(db, counters, [{"name": _name(partition), "value": offset}])
+    upsert(db, tables.counters, [{"name": _name(partition), "value": offset}])

@@ -78,12 +78,23 @@ def test_in_simulated_weeks_the_intervals_hold_the_truth(comments, worked):
     assert held.min() >= 180
 
 
-def test_training_is_advised_once_the_model_in_use_has_enough_mistakes(desk):
-    desk.arrive(*(item(f"c{n}") for n in range(300)))
-    desk.decide(*(f"c{n}" for n in range(200)), ground="insult")
+def test_training_is_advised_once_the_model_in_use_has_enough_mistakes(desk, monkeypatch):
+    monkeypatch.setattr(figures, "TRAINING_DECISIONS", 3)
+    monkeypatch.setattr(figures, "TRAINING_EACH_LABEL", 1)
+    desk.arrive(item("a"), item("b"), item("c"))
+    desk.decide("a", ground="insult")
+    desk.decide("b", ground="insult")
     assert not desk.read(figures.pace).training_would_help
-    desk.decide(*(f"c{n}" for n in range(200, 300)))
+    desk.decide("c")
     assert desk.read(figures.pace).training_would_help
 
+    desk.arrive(item("elsewhere", community="games", model="its own"))
+    assert desk.read(figures.pace).training_would_help
     desk.arrive(item("new", model="trained"))
     assert not desk.read(figures.pace).training_would_help
+
+
+def test_a_raid_is_one_decision_to_learn_from(desk):
+    desk.arrive(*(item(f"c{n}", "Free gold") for n in range(5)))
+    desk.decide(*desk.waiting(), ground="spam")
+    assert desk.read(figures.pace).labelled == 1

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.fixtures.desk import MONDAY, allowed, deleted, item, sampled
-from worker.desk import erasure, queue
+from worker.desk import decisions, erasure, queue
 from worker.desk.storage import tables
 from worker.desk.totals import DAY
 
@@ -142,6 +142,27 @@ def test_a_delete_without_a_version_erases_a_sampled_comment(desk):
     desk.arrive(deleted("a"), sampled("a", SECRET, version=3))
 
     assert "zucchini" not in repr(everything(desk))
+
+
+def test_a_delete_without_a_version_erases_a_flag_where_there_is_no_history(desk):
+    desk.arrive(item("a", SECRET, version=3, history=None))
+    desk.arrive(deleted("a", history=None))
+
+    assert "zucchini" not in repr(everything(desk))
+
+
+def test_a_note_that_is_written_after_the_text_is_erased_expires_too(desk):
+    desk.arrive(item("a", action="hide"), deleted("a"))
+    expire(desk)
+    desk.now += DAY
+    choice = decisions.Choice("ben", 0, None, "Zucchini is a nickname")
+    hidden = desk.entries("a")[1].item
+    assert desk.write(decisions.reverse, desk.config, hidden.id, None, choice, desk.now)
+
+    desk.write(erasure.expire_text, desk.now - 1)
+    assert "Zucchini" in repr(everything(desk))
+    expire(desk)
+    assert "Zucchini" not in repr(everything(desk))
 
 
 def test_a_forgotten_author_is_nowhere_and_does_not_come_back(desk):

@@ -104,8 +104,9 @@ def test_users_text_stays_text_on_every_page(desk):
         assert "default-src 'none'" in reply.headers["content-security-policy"]
 
 
-def test_nothing_marks_the_sample_until_it_is_decided(sqlite_desk):
-    sqlite_desk.arrive(sampled("a"))
+@pytest.mark.parametrize("reasons", [[], [{"rule": "custom", "name": "allow staff"}]])
+def test_nothing_marks_the_sample_until_it_is_decided(sqlite_desk, reasons):
+    sqlite_desk.arrive(sampled("a") | {"reasons": reasons})
     sqlite_desk.serve("ana")
     client = sqlite_desk.client("ana")
 
@@ -115,6 +116,18 @@ def test_nothing_marks_the_sample_until_it_is_decided(sqlite_desk):
         assert not re.search("sampl|allow|random", words, re.IGNORECASE)
     client.decide_next("approve")
     assert "random sample" in client.get("/record?comment=a").text
+
+
+def test_only_the_latest_text_that_counts_can_be_changed_in_the_record(sqlite_desk):
+    for version, text in enumerate(["rude", "ruder"], 1):
+        sqlite_desk.arrive(item("a", text, version=version))
+        sqlite_desk.decide("a", ground="insult")
+    sqlite_desk.serve("ana")
+
+    page = sqlite_desk.client("ana").get("/record?comment=a").text
+
+    latest = sqlite_desk.entries("a")[0].item
+    assert re.findall(r'name="item" value="(\d+)"', page) == [str(latest.id)]
 
 
 def test_the_counts_are_safe_in_a_spreadsheet(desk):
@@ -156,6 +169,12 @@ def test_bad_input_gets_a_plain_answer(desk):
     ("template", "fields", "expected"),
     [
         (None, {"post.url": "https://site.example/1"}, "https://site.example/1"),
+        (
+            None,
+            {"author_url": "https://mine.example", "link": "https://site.example/1"},
+            "https://site.example/1",
+        ),
+        (None, {"user.avatarUrl": "https://mine.example"}, None),
         ("https://site.example/{thread_id}#{id}", None, "https://site.example/t1#a%2Fb"),
         (
             "https://site.example{permalink}",

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.fixtures.desk import item, sampled
+from tests.fixtures.desk import allowed, deleted, item, sampled
 from worker.desk import decisions, outbox, queue
 from worker.desk.storage import tables
 from worker.desk.storage.database import Database
@@ -17,7 +17,7 @@ def ids(cases):
 
 def undo(desk, moderator="ana"):
     decision, _ = desk.read(decisions.latest_undoable, "ana", desk.now)
-    return desk.write(decisions.undo, moderator, decision.batch, desk.now)
+    return desk.write(decisions.undo, desk.config, moderator, decision.batch, desk.now)
 
 
 def test_the_gravest_come_first(desk):
@@ -125,6 +125,7 @@ def test_a_skipped_item_goes_to_the_others(desk):
 
     desk.now += queue.SKIP_SECONDS + 1
     assert ids(desk.deal()) == ["a"]
+    assert desk.rows(tables.skips) == []
 
 
 @pytest.mark.parametrize(
@@ -195,6 +196,40 @@ def test_a_late_undo_is_followed_by_the_new_decision_in_order(desk):
     desk.write(outbox.acknowledge, "kafka", [first.id])
     [second] = outbox.claim(desk.database, "kafka", desk.now, 10)
     assert '"label":0' in second.body
+
+
+@pytest.mark.parametrize("channel", ["kafka", "webhook"])
+def test_an_undo_is_late_once_either_channel_has_the_decision(desk, channel):
+    desk.arrive(item("a"))
+    desk.decide("a", ground="spam")
+    desk.now += desk.config.undo_seconds
+    [message] = outbox.claim(desk.database, channel, desk.now, 10)
+    desk.write(outbox.acknowledge, channel, [message.id])
+
+    assert undo(desk).was_sent is True
+
+
+@pytest.mark.parametrize("then", [allowed, deleted, item])
+def test_a_decision_whose_text_cannot_return_to_the_queue_is_not_undone(desk, then):
+    desk.arrive(item("a", "rude"))
+    desk.decide("a", ground="insult")
+    desk.arrive(then("a", version=2))
+
+    assert undo(desk) is None
+    assert desk.entries("a")[1].standing.ground == "insult"
+
+
+@pytest.mark.parametrize(("then", "is_granted"), [(allowed, True), (deleted, True), (item, False)])
+def test_an_appeal_about_an_old_text_does_not_override_a_newer_one(desk, then, is_granted):
+    desk.arrive(item("a", "rude"))
+    desk.decide("a", ground="insult")
+    old = desk.entries("a")[0].item
+    desk.arrive(then("a", version=2))
+    desk.decide("a", ground="threat")
+    appeal = (desk.config, old.id, old.decision_id, decisions.Choice("ben", 0, None, "A joke"))
+
+    assert desk.write(decisions.reverse, *appeal, desk.now + 1) == is_granted
+    assert (desk.events()[-1][0] == "comment.approved") == is_granted
 
 
 def test_an_appeal_replaces_only_the_decision_that_was_seen(desk):

@@ -76,7 +76,8 @@ def test_nothing_is_lost_or_doubled_by_outages_and_a_crash(desk, kafka, platform
         item("elsewhere"),
         item("x", author_id="u7"),
     )
-    send(kafka, "decisions", {"id": "elsewhere", "label": 0}, {"author_id": "u7", "forget": True})
+    theirs = {"id": "elsewhere", "label": 0, "decision_id": "the platform's own"}
+    send(kafka, "decisions", theirs, {"author_id": "u7", "forget": True})
     platform.status = 503
 
     def is_settled():
@@ -109,7 +110,7 @@ def test_nothing_is_lost_or_doubled_by_outages_and_a_crash(desk, kafka, platform
         )
         assert process.stop() == 0
 
-    ours = [one for one in map(json.loads, kafka.values("decisions")) if "decision_id" in one]
+    ours = [one for one in map(json.loads, kafka.values("decisions")) if "moderator" in one]
     assert sorted((one["id"], one["label"]) for one in ours) == [("rude", 1), ("threat", 0)]
     events = [event for event, id, _ in platform.taken if id == "threat"]
     assert (events, len(platform.taken)) == (["comment.hidden", "comment.approved"], 3)

@@ -22,7 +22,8 @@ _RULES = {
     "threshold": "Score threshold",
     "history_evidence": "Text and history",
 }
-_LINK_FIELDS = ("url", "permalink", "link")
+# Not `author_url` and its like, which lead to wherever the commenter chose.
+_LINK_FIELD = re.compile(r"(?!.*(author|user|avatar)).*(url|link)", re.IGNORECASE)
 
 
 def score_title(name: str) -> str:
@@ -105,7 +106,7 @@ def link(item: Item, template: str | None) -> str | None:
     """The comment on the platform: by `desk.comment_url`, else by a field that holds a URL."""
     fields = item.fields or {}
     if template is None:
-        urls = (str(url) for path, url in fields.items() if path.lower().endswith(_LINK_FIELDS))
+        urls = (str(url) for path, url in fields.items() if _LINK_FIELD.fullmatch(path))
         return next((url for url in urls if re.match(r"https?://", url)), None)
     ids = {"id": item.comment_id, "author_id": item.author_id, "thread_id": item.thread_id}
     ids["community"] = item.community

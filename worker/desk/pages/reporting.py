@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from worker.desk import figures, outbox, queue, record
 from worker.desk.grounds import all_grounds
+from worker.desk.items import in_force
 from worker.desk.pages.access import Visit, redirect, whole_number
 from worker.desk.totals import EVERYWHERE
 
@@ -19,7 +20,10 @@ def show_record(visit: Visit) -> Response:
     grounds, query = all_grounds(visit.config.grounds), visit.query
     with visit.database.read() as db:
         if entries := record.comment_entries(db, query.get("comment", "")):
-            return visit.page("comment.html", entries=entries, grounds=grounds)
+            changeable = in_force(entry.item for entry in entries)
+            return visit.page(
+                "comment.html", entries=entries, changeable=changeable, grounds=grounds
+            )
         author, search = query.get("author"), query.get("q", "").strip()
         if search:
             is_comment = record.comment_entries(db, search)

@@ -43,7 +43,7 @@ def act(visit: Visit) -> Response:
     ]
     with visit.database.write() as db:
         if action == "undo":
-            undone = decisions.undo(db, visit.moderator, subject, visit.now)
+            undone = decisions.undo(db, visit.config, visit.moderator, subject, visit.now)
             keep = undone and undone.item_id
             said = "kept" if undone is None else "sent" if undone.was_sent else "undone"
         elif action == "unskip":

@@ -69,6 +69,7 @@ def _key(name: str, kind: Any) -> Column[Any]:
 
 
 _HAS_TEXT = sql("text IS NOT NULL")
+HAS_NOTE = sql("note <> ''")
 
 # A row with an empty digest holds the verdicts that came without text: allowed edits and deletes.
 items = Table(
@@ -155,6 +156,7 @@ decisions = Table(
     Index("desk_decisions_batch", "batch"),
     Index("desk_decisions_item", "item_id"),
     Index("desk_decisions_time", "decided_at"),
+    Index("desk_decisions_note", "decided_at", sqlite_where=HAS_NOTE, postgresql_where=HAS_NOTE),
     Index("desk_decisions_moderator", "moderator", "decided_at"),
 )
 

@@ -171,6 +171,7 @@ CREATE INDEX desk_queue_copies ON desk_queue (copies, rank);
 CREATE INDEX desk_decisions_moderator ON desk_decisions (moderator, decided_at);
 CREATE INDEX desk_decisions_batch ON desk_decisions (batch);
 CREATE INDEX desk_decisions_time ON desk_decisions (decided_at);
+CREATE INDEX desk_decisions_note ON desk_decisions (decided_at) WHERE note <> '';
 CREATE INDEX desk_decisions_item ON desk_decisions (item_id);
 CREATE INDEX desk_outbox_id ON desk_outbox (id);
 CREATE INDEX desk_outbox_due ON desk_outbox (channel, due_at);

@@ -9,6 +9,7 @@ down_revision = None
 
 _SERIAL = BigInteger().with_variant(Integer(), "sqlite")
 _HAS_TEXT = sa.text("text IS NOT NULL")
+_HAS_NOTE = sa.text("note <> ''")
 
 
 def upgrade() -> None:
@@ -86,6 +87,9 @@ def upgrade() -> None:
         sa.Index("desk_decisions_item", "item_id"),
         sa.Index("desk_decisions_moderator", "moderator", "decided_at"),
         sa.Index("desk_decisions_time", "decided_at"),
+        sa.Index(
+            "desk_decisions_note", "decided_at", sqlite_where=_HAS_NOTE, postgresql_where=_HAS_NOTE
+        ),
     )
     op.create_table(
         "desk_outbox",
