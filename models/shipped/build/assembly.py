@@ -1,11 +1,9 @@
 """The two shipped models: the same weights of words, with and without the encoder."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
 from models.calibration import Calibration, recalibrate
@@ -29,11 +27,21 @@ SHARES = {
     "self_harm": 0.005,
 }
 """How common each kind of comment is in the traffic that the scores are calibrated for."""
-THRESHOLDS = {name: dict.fromkeys(LABELS, Threshold(0.5, None)) for name in ("default", "deep")}
-ENCODER_WEIGHT = 1.5
+THRESHOLDS = {
+    "toxic": Threshold(0.5, 0.995),
+    "insult": Threshold(0.6, 0.995),
+    "obscene": Threshold(0.9, 0.999),
+    "threat": Threshold(0.3, 0.99),
+    "identity_attack": Threshold(0.5, 0.99),
+    "severe_toxic": Threshold(0.8, 0.99),
+    "spam": Threshold(0.5, None),
+    "self_harm": Threshold(0.4, None),
+}
+ENCODER_WEIGHT = 2.5
 """Of its logits in the deep model, where those of the words count once."""
-TOXIC_MIX = {"toxic": 0.85, "identity_attack": 0.15}
-"""`toxic` is a mean of several logits. By itself it underrates hate that has no rude word."""
+HEAD_START = {"insult": 2.5, "threat": 3.0, "identity_attack": 2.5}
+"""Added to a logit, and taken off again by its calibration. It makes these scores `sure` sooner,
+so that a long friendly text softens an attack less than it does swearing."""
 
 _CLEAN_SITES = ("wikipedia", "news", "reddit")
 
@@ -41,27 +49,32 @@ _CLEAN_SITES = ("wikipedia", "news", "reddit")
 class Builder:
     def __init__(self, data: Path, encoder: EncoderBlock, folder: Path) -> None:
         self._data, self._encoder = data, encoder
-        self._rows = rows = teaching.with_foreign_words(corpora.training_rows(data))
-        self._heads = teaching.encoder_logits(encoder, rows, folder)
+        rows = teaching.with_foreign_words(corpora.training_rows(data))
+        heads = teaching.encoder_logits(encoder, rows, folder)
+        self._held_out, self._heads = rows.where(rows.held_out), heads[rows.held_out]
+        rows = teaching.with_name_calling(teaching.taught(rows, heads))
         self._fitter = WordFitter(rows)
+        trial = self._fitter.fit(~rows.held_out)
+        first = _calibrate(self._held_out_logits(trial)["default"], self._held_out)
+        self._scales = np.array(list(first.values())).T
+        self._logits = self._held_out_logits(self._rescaled(trial))
 
     def models(self) -> dict[str, Model]:
         reader, block = self._fitter.reader, self._encoder
-        words = self._fit(np.ones_like(self._rows.held_out))
+        words = self._rescaled(self._fitter.fit())
         marked = corpora.read(self._data, "train/toxic_spans")
         fit_tagger(reader, words, [row["text"] for row in marked], [row["spans"] for row in marked])
         both = WeightTable.zeros(reader.buckets + block.size, len(LABELS))
         both.values[: reader.buckets], both.extras[: reader.buckets] = words.values, words.extras
-        both.values[reader.buckets :][: len(LABELS)] = ENCODER_WEIGHT * _mixing()
-        held_out = self._rows.where(self._rows.held_out)
+        both.values[reader.buckets :][: len(LABELS)] = ENCODER_WEIGHT * np.eye(len(LABELS))
         return {
             name: Model(
                 reader.recipe,
                 reader.alphabet,
                 reader.lexicon,
                 Weights.of(table),
-                _calibrate(self._held_out_logits[name], held_out),
-                THRESHOLDS[name],
+                _calibrate(self._logits[name], self._held_out),
+                THRESHOLDS,
                 encoder=encoder,
             )
             for name, table, encoder in (("default", words, None), ("deep", both, block))
@@ -69,35 +82,27 @@ class Builder:
 
     def validate(self) -> Iterator[tuple[str, float, float]]:
         """Each corpus with the AUC of `default` and of `deep`. Some are held out whole."""
-        rows = self._rows.where(self._rows.held_out)
+        rows = self._held_out
         toxic = rows.labels[:, TOXIC] >= 0.5
         for corpus in dict.fromkeys(rows.corpora):
             here = rows.corpora == corpus
             if 0 < toxic[here].mean() < 1:
                 default, deep = (
                     roc_auc_score(toxic[here], logits[here, TOXIC])
-                    for logits in self._held_out_logits.values()
+                    for logits in self._logits.values()
                 )
                 yield corpus, default, deep
 
-    @cached_property
-    def _held_out_logits(self) -> dict[str, Columns]:
-        held_out = self._rows.held_out
-        weigher = Weigher(self._fitter.reader, self._fit(~held_out))
-        words = weigher.logits(self._rows.texts[held_out].tolist())
-        heads = ENCODER_WEIGHT * self._heads[held_out] @ _mixing()
-        return {"default": words, "deep": words + heads}
-
-    def _fit(self, used: NDArray[np.bool_]) -> WeightTable:
-        table = self._fitter.fit(teaching.lessons(self._rows, self._heads), used)
-        table.values[:] = table.values @ _mixing()
+    def _rescaled(self, table: WeightTable) -> WeightTable:
+        """The sites' own weights took a share of each effect, but pooling works in real logits."""
+        slopes, intercepts = self._scales
+        table.values[:] *= slopes
+        table.values[0] += intercepts + [HEAD_START.get(label, 0) for label in LABELS]
         return table
 
-
-def _mixing() -> Columns:
-    mixing = np.eye(len(LABELS), dtype=np.float32)
-    mixing[:, TOXIC] = [TOXIC_MIX.get(label, 0) for label in LABELS]
-    return mixing
+    def _held_out_logits(self, table: WeightTable) -> dict[str, Columns]:
+        words = Weigher(self._fitter.reader, table).logits(self._held_out.texts.tolist())
+        return {"default": words, "deep": words + ENCODER_WEIGHT * self._heads}
 
 
 def _calibrate(logits: Columns, rows: Rows) -> dict[str, Calibration]:

@@ -70,6 +70,8 @@ CORPORA = {
     "word_lists": Corpus("written", 4, cost=0.7),
     "sentences": Corpus("written", 5),
 }
+REFERENCE_SITES = ("reddit", "written", "youtube", "sms")
+"""These get no bias of their own in the encoder."""
 
 _WORDS = 36_000  # of English, each a row by itself, so that rare innocent words score as such
 _HELD_OUT = 16  # one row in so many

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import NamedTuple
+from random import Random
 
 import numpy as np
 import wordfreq
@@ -11,27 +11,15 @@ from scipy.special import expit
 from models.deep import EncoderBlock
 from models.labels import LABELS
 from models.linear.weights import Columns
-from models.shipped.build.corpora import TOXIC, Rows
+from models.shipped.build.corpora import INSULT, TOXIC, Rows
 from models.shipped.build.sentences import word_lists
+from models.shipped.build.tables.lexicon import word_classes
 
-SHARE = 0.5
-"""The encoder's share in a label that people gave too."""
-MARGIN = 1.0
-"""An abusive row must win by this much for each logit that the encoder gives it."""
-WIDEST_MARGIN = 5.0
-WRITTEN_COST, WRITTEN_MARGIN = 2.0, 2.0
-_UNLABELLED_COST = 0.5
+_SHARE = 0.5  # the encoder's, in a label that people gave too
+_UNLABELLED_COST, _NAME_CALLING_COST = 0.5, 0.4
 _LONGEST = 400  # characters; longer rows keep their own labels, which halves the time
 _FOREIGN_WORDS = 12_000  # of each language
 _TEMPLATE_STEP = 25  # of the identity templates, which say the same again and again
-
-
-class Lessons(NamedTuple):
-    """Each with a row for each text and a column for each score."""
-
-    targets: Columns
-    costs: Columns
-    margins: Columns
 
 
 def with_foreign_words(rows: Rows) -> Rows:
@@ -75,15 +63,37 @@ def encoder_logits(block: EncoderBlock, rows: Rows, folder: Path) -> Columns:
     return np.asarray(np.load(path))
 
 
-def lessons(rows: Rows, logits: Columns) -> Lessons:
-    """The corpora mark "holy shit" as they mark "you are a moron". The encoder tells them apart."""
-    taught = ~np.isnan(logits)
+def taught(rows: Rows, logits: Columns) -> Rows:
+    known = ~np.isnan(logits)
     labelled = ~np.isnan(rows.labels) & (rows.costs > 0)
     labelled[:, TOXIC] = rows.costs[:, TOXIC] > 0
-    written = np.isin(rows.corpora, ("sentences", "word_lists"))[:, None]
-    shares = taught * np.where(labelled, SHARE * ~written, 1)
+    shares = known * np.where(labelled, _SHARE, 1)
+    shares[labelled & np.isin(rows.corpora, ("sentences", "word_lists"))[:, None]] = 0
+    shares[rows.corpora == "goemotions", TOXIC] = 0  # Detoxify's, a second opinion
     targets = rows.targets + shares * (expit(np.nan_to_num(logits)) - rows.targets)
-    costs = np.where(taught & ~labelled, _UNLABELLED_COST, rows.costs)
-    costs *= np.where(written, WRITTEN_COST, 1)
-    margins = (MARGIN * np.nan_to_num(logits)).clip(WRITTEN_MARGIN * written, WIDEST_MARGIN)
-    return Lessons(*(x.astype(np.float32) for x in (targets, costs, margins * (targets > 0.6))))
+    costs = np.where(known & ~labelled, _UNLABELLED_COST, rows.costs)
+    return rows._replace(targets=targets.astype(np.float32), costs=costs.astype(np.float32))
+
+
+def with_name_calling(rows: Rows) -> Rows:
+    """Harmless sentences with a listed insult put in, since the corpora use only a few of those."""
+    classes, chance = word_classes(), Random(0)
+    names = {
+        language: words for (language, name), words in word_lists().items() if name == "insult"
+    }
+    names["en"] = [
+        w for name in ("insult", "vulgar_insult") for w in classes[name]["words"].split()
+    ]
+    harmless = (rows.labels[:, TOXIC] == 0) & (rows.targets[:, TOXIC] < 0.01) & ~rows.held_out
+    sampled = (rows.corpora == "goemotions") & (np.arange(len(harmless)) % 8 == 0)
+    foreign = (rows.corpora == "sentences") & (rows.languages != "en")
+    added = rows.where(harmless & (sampled | foreign))
+    for row, (text, language) in enumerate(zip(added.texts, added.languages, strict=True)):
+        words = text.split()
+        words.insert(chance.randint(0, len(words)), chance.choice(names[language]))
+        added.texts[row] = " ".join(words)
+    added.corpora[:], added.costs[:] = "sentences", 0
+    for column in (TOXIC, INSULT):
+        added.labels[:, column] = added.targets[:, column] = 1
+        added.costs[:, column] = _NAME_CALLING_COST
+    return Rows(*map(np.concatenate, zip(rows, added, strict=True)))

@@ -22,7 +22,7 @@ from models.shipped.build.encoder.training import Batch, State, batches_of
 
 _SAMPLE = 24  # batches
 _LARGEST_WEIGHT = 63  # 7 bits: with 8, sums overflow on processors that have AVX2 but no VNNI
-_LARGEST_PIECE = 31  # 6 bits lose nothing that can be measured, and compress well
+_LARGEST_PIECE = 63
 _HEADROOM = 1.1  # beyond the extremes of an average batch
 _MICROSOFT = "com.microsoft"
 

@@ -9,14 +9,17 @@ _KEPT_NEURONS, _KEPT_HEADS = 0.5, 0.62  # shares of the whole network's
 _BLOCK = 64  # a layer keeps a multiple of this many neurons, which suits the matrix kernels
 
 
-def prune(network: Network, adam: torch.optim.Optimizer) -> None:
+def prune(network: Network, start: Network, adam: torch.optim.Optimizer) -> None:
+    """`start` loses the same parts as `network`, which `adam` has been training."""
+    twins = dict(zip(network.parameters(), start.parameters(), strict=True))
+
     def importance(layer: nn.Linear) -> Tensor:
         """Of each input: its squared weights times their squared gradients, which Adam keeps."""
         return (layer.weight.detach() ** 2 * adam.state[layer.weight]["exp_avg_sq"]).sum(0)
 
-    def cut(parameter: Tensor, axis: int, kept: Tensor) -> None:
+    def cut(parameter: nn.Parameter, axis: int, kept: Tensor) -> None:
         state = adam.state[parameter]
-        for tensor in (parameter, state["exp_avg"], state["exp_avg_sq"]):
+        for tensor in (parameter, twins[parameter], state["exp_avg"], state["exp_avg_sq"]):
             tensor.data = tensor.data.index_select(axis, kept)
 
     neurons = torch.stack([importance(layer.narrow) for layer in network.layers])

@@ -1,8 +1,11 @@
 """Fine-tuning, in rounds. Each round draws its own rows, and ends with a checkpoint."""
 
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -18,7 +21,7 @@ from torch.nn import functional
 from features.encoder import END, START, WINDOW
 from models.labels import LABELS
 from models.shipped.build import corpora
-from models.shipped.build.corpora import CORPORA, IDENTITY, INSULT, THREAT, TOXIC, Rows
+from models.shipped.build.corpora import CORPORA, IDENTITY, INSULT, SPAM, THREAT, TOXIC, Rows
 from models.shipped.build.encoder.augmentation import vary
 from models.shipped.build.encoder.network import Network
 from models.shipped.build.encoder.pruning import prune
@@ -29,12 +32,15 @@ _ROUNDS_UNPRUNED, _ROUNDS_TO_A_PASS = 2, 10
 _LINES = 12  # of `WINDOW` tokens in a batch: about 40 comments
 _RATE, _PIECE_RATE, _HEAD_RATE = 1.3e-4, 6e-4, 1e-3
 _WARM_UP = 0.03
+_POLISH_COPIES = 3
+_KEPT_CHANGE = {"layers": 0.7, "pieces": 0.55}
 _SCORE_COSTS = torch.tensor([1, 0.5, 0.3, 0.7, 0.6, 0.15, 0.6, 0.6])
 _USUAL_LENGTH = 200  # characters; a longer row costs more, so it is drawn less often
 _EASY_SITES = {"wikipedia": 0.35, "tr": 0.5, "sms": 0.5, "ar": 0.7}  # share of clean rows drawn
-_REFERENCE_SITES = ("reddit", "written", "youtube", "sms")  # these have no bias of their own
 _BIASED_SCORES = np.isin(range(len(LABELS)), (TOXIC, INSULT, IDENTITY))
 _REFERENCE_SHARE = 0.2  # of toxic rows, at which a site's bias starts from 0
+_LINKED = 0.02  # of other rows than spam, which get a link: that alone is no sign of spam
+_LINK = re.compile(r"(?<=://)www\.\S{5,50}(?!\S)|https?://(?!www)\S{5,50}(?!\S)")
 _PADDED = 0.12  # of the written sentences, which are set beside a harmless comment
 
 
@@ -51,6 +57,8 @@ class State:
 
     tokenizer: str
     network: Network
+    start: Network
+    """As it was before training."""
     biases: nn.Parameter
     """For each site and score."""
     dense: torch.optim.Optimizer
@@ -64,12 +72,30 @@ def fine_tune(rows: Rows, checkpoint: Path) -> State:
     state: State = torch.load(checkpoint, weights_only=False) if checkpoint.exists() else _new(rows)
     while state.rounds < ROUNDS:
         if state.rounds == _ROUNDS_UNPRUNED:
-            prune(state.network, state.dense)
-        _train_round(state, rows)
+            prune(state.network, state.start, state.dense)
+        _train_round(state, rows, partial(_schedule, state.rounds))
         state.rounds += 1
         torch.save(state, checkpoint.with_suffix(".new"))
         checkpoint.with_suffix(".new").replace(checkpoint)
+    _step_back(state)
+    _polish(state, rows)
     return state
+
+
+def _polish(state: State, rows: Rows) -> None:
+    """The step back weakens what only the written sentences teach, so go over them once more."""
+    state.network.pieces.requires_grad_(False)
+    written = np.flatnonzero(rows.corpora == "sentences")
+    chosen = np.concatenate([np.arange(len(rows.texts)), *[written] * _POLISH_COPIES])
+    _train_round(state, rows.where(chosen), lambda part: 0.5 * min(10 * part, 1 - part))
+
+
+def _step_back(state: State) -> None:
+    """Weights part of the way from where they began do better on other sites (WiSE-FT)."""
+    for name, kept in _KEPT_CHANGE.items():
+        trained, start = (n.get_submodule(name).parameters() for n in (state.network, state.start))
+        for weights, first in zip(trained, start, strict=True):
+            weights.data = first.data.lerp(weights.data, kept)
 
 
 def _new(rows: Rows) -> State:
@@ -78,20 +104,25 @@ def _new(rows: Rows) -> State:
     groups = [network.layers.parameters(), [*network.heads.parameters(), biases]]
     dense = torch.optim.AdamW([{"params": g} for g in groups], betas=(0.9, 0.99), fused=True)
     sparse = torch.optim.SparseAdam(network.pieces.parameters(), eps=1e-6)
-    return State(tokenizer, network, biases, dense, sparse)
+    return State(tokenizer, network, deepcopy(network), biases, dense, sparse)
 
 
-def _train_round(state: State, rows: Rows) -> None:
+def _schedule(rounds: int, part: float) -> float:
+    progress = (rounds + part) / ROUNDS
+    return min(progress / _WARM_UP, 1, 1.3 * (1 - progress))
+
+
+def _train_round(state: State, rows: Rows, schedule: Callable[[float], float]) -> None:
+    """`schedule` gives the share of the full learning rates for each part of the round."""
     names, sites = np.unique(rows.sites, return_inverse=True)
-    has_bias = torch.tensor(np.outer(~np.isin(names, _REFERENCE_SITES), _BIASED_SCORES))
+    has_bias = torch.tensor(np.outer(~np.isin(names, corpora.REFERENCE_SITES), _BIASED_SCORES))
     targets, costs = torch.tensor(rows.targets), torch.tensor(rows.costs) * _SCORE_COSTS
     groups = [*state.dense.param_groups, *state.sparse.param_groups]
     batches = list(batches_of(rows, Tokenizer.from_str(state.tokenizer), state.rounds))
     losses = []
     for step, batch in enumerate(batches):
-        progress = (state.rounds + (step + 1) / len(batches)) / ROUNDS
         for group, rate in zip(groups, (_RATE, _HEAD_RATE, _PIECE_RATE), strict=True):
-            group["lr"] = rate * min(progress / _WARM_UP, 1, 1.3 * (1 - progress))
+            group["lr"] = rate * schedule((step + 1) / len(batches))
         logits = state.network(batch.tokens, batch.places, batch.owners)
         loss = functional.binary_cross_entropy_with_logits(
             logits + (state.biases * has_bias)[sites[batch.rows]],
@@ -106,7 +137,9 @@ def _train_round(state: State, rows: Rows) -> None:
             optimiser.zero_grad()
         losses.append(loss.item() / len(batch.rows))
         if step % 100 == 20:
-            print(f"{time.strftime('%X')} {progress:.1%} loss {np.mean(losses[-100:]):.3f}")
+            print(
+                f"{time.strftime('%X')} round {state.rounds + 1}, loss {np.mean(losses[-100:]):.3f}"
+            )
 
 
 def _site_biases(rows: Rows) -> nn.Parameter:
@@ -138,6 +171,7 @@ def batches_of(rows: Rows, tokenizer: Tokenizer, number: int) -> Iterator[Batch]
     drawn = np.repeat(np.arange(len(draws)), counts.astype(int)).tolist()
     chance.shuffle(drawn)
     harmless = rows.texts[(rows.corpora == "goemotions") & (rows.targets[:, TOXIC] < 0.01)]
+    links = _LINK.findall(" ".join(rows.texts[np.isin(rows.sites, ("wikipedia", "news"))]))
     lines: list[list[tuple[int, list[int]]]] = [[] for _ in range(_LINES)]
     free, waiting = [WINDOW] * _LINES, []
     while drawn:
@@ -145,6 +179,8 @@ def batches_of(rows: Rows, tokenizer: Tokenizer, number: int) -> Iterator[Batch]
         text = vary(rows.texts[row], corpora.rude_words(rows.languages[row]), chance)
         if rows.corpora[row] == "sentences" and chance.random() < _PADDED:
             text = " ".join(chance.sample([text, *chance.choices(harmless, k=2)], 3))
+        if not rows.targets[row, SPAM] > 0.5 and chance.random() < _LINKED:
+            text += " " + chance.choice(links)
         tokens = [START, *tokenizer.encode(text[:1000]).ids[: WINDOW - 2], END]
         line = next((line for line in range(_LINES) if free[line] >= len(tokens)), None)
         if line is not None:

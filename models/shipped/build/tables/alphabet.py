@@ -31,6 +31,7 @@ _VARIANTS = str.maketrans("\u0629\u0649\u06cc\u06a9\u0901", "\u0647\u064a\u064a\
 """Arabic, Persian and Devanagari letters that are typed for each other."""
 _DECORATED = regex.compile(
     r"[\p{Script=Latin}\u24b6-\u24e9\U0001f130-\U0001f149\U0001f150-\U0001f169\U0001f170-\U0001f189]"
+    r"|\p{Regional_Indicator}"
 )
 
 # The first pattern that matches decides.
@@ -44,7 +45,7 @@ _KINDS = (
     (r"[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}]", SOLITARY),
     (r"\p{Nd}", LETTER | DIGIT),
     (r"\p{Uppercase}", LETTER | CAPITAL),
-    (r"[\p{Alphabetic}\p{M}]", LETTER),
+    (r"[\p{Alphabetic}\p{M}\p{Regional_Indicator}]", LETTER),
     (r"[\p{Extended_Pictographic}--[©®™]]", SOLITARY),
     (r"[\p{P}\p{S}]", PUNCTUATION),
 )

@@ -1,6 +1,8 @@
 """The lexicon: our own word classes, and `wordfreq`'s words of English and its neighbours."""
 
+import re
 import tomllib
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -23,6 +25,7 @@ from features.text.lexicon import (
     TARGET,
     Lexicon,
 )
+from models.shipped.build.sentences import sentence_rows
 from models.shipped.build.tables.alphabet import fold
 from models.shipped.build.tables.foreign import add_foreign_classes
 
@@ -57,7 +60,7 @@ def build_lexicon() -> Lexicon:
         for name, entry in source.items()
         for word in entry["words"].split()
     }
-    for word in exceptions["slang"].split():
+    for word in traits.keys() & {*exceptions["slang"].split(), *_written_english()}:
         traits[word] &= ~FOREIGN
     ambiguous = set(exceptions["ambiguous"].split())
     for word, bits in classed.items():
@@ -72,6 +75,13 @@ def build_lexicon() -> Lexicon:
     add_foreign_classes(traits, classes)
     order = sorted(traits, key=lambda w: (-english.get(w, 0) if traits[w] & TARGET else 0, w))
     return Lexicon.of({word: traits[word] for word in order}, ("", "number", *source))
+
+
+def _written_english() -> list[str]:
+    """The words that recur in our English sentences. Chat's slang often looks foreign."""
+    texts = " ".join(row["text"] for row in sentence_rows() if row["language"] == "en")
+    counts = Counter(re.findall(r"[\w']+", texts.lower()))
+    return [word for word, count in counts.items() if count > 1]
 
 
 def _language_traits(english: dict[str, float]) -> dict[str, int]:
