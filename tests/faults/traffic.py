@@ -17,7 +17,7 @@ MAX_VERDICT_BYTES = 60_000
 COPIED = "url"
 
 _HOSTILE = ["{tag}", "a:b", "*", "\0", "\r\nFLUSHALL\r\n", "\x1b[2J", "'\"\\", "💥", " ", "-1"]
-_ABSURD_TIMES = [0, 1, -5, 4e9, 1e18, "9999-12-31T23:59:59Z", "1970-01-01T00:00:00Z"]
+_ABSURD_TIMES = [0, 1, -5, 4e9, 1e30, "9999-12-31T23:59:59Z", "1970-01-01T00:00:00Z"]
 _BAD = [
     b"",
     b"not json",
