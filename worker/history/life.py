@@ -132,7 +132,9 @@ class State(Struct, array_like=True, gc=False):
             is_ruled = self.ruling is not None and self.ruling.text == entry.text
             is_change = entry.version > 1 or entry.kind == DELETE
             return Outcome(entry.version, supersedes=is_change, outdated=is_ruled)
-        if is_repeat and (self.deleted or entry.version <= self.given):
+        # A delete wins a tie, also against a text with a later time on another partition.
+        wins_tie = entry.kind == DELETE and entry.version >= self.version
+        if is_repeat and (self.deleted or (entry.version <= self.given and not wins_tie)):
             return Outcome(self.version, outdated=True)
         if entry.kind == PARTIAL_TEXT and not entry.flagged:
             return Outcome(max(self.version, entry.version, 1), no_allow=True)

@@ -9,7 +9,7 @@ import pytest
 
 from examples.servers.worker import write_config
 from models.file import load_model
-from tests.fixtures.ledgers import DAY, NOON, standing
+from tests.fixtures.ledgers import DAY, NOON, decide, entries, post, record, standing
 from tests.fixtures.stories import (
     KIND,
     POLICY,
@@ -275,6 +275,24 @@ def test_without_a_ledger_only_what_a_record_says_of_itself_is_published(model):
     site = Site(model, None)
     comments = text(KIND[0]), text(KIND[0], 2), text(RUDE[0]), delete(tombstone=True), delete()
     assert site.send(*comments) == ["allow", "review", "deleted"]
+
+
+@pytest.mark.parametrize("given", [{}, {"author_id": "ann"}])
+def test_a_decision_made_while_another_worker_records_its_comment_stands(redis_ledger, given):
+    slow, quick = redis_ledger(), redis_ledger()
+    record(slow, post("first"))
+    stalled = slow.begin(entries(post("missed")))  # it has looked the comment up, and no more
+    decide(quick, "missed", toxic=True, **given)
+    assert standing(quick) == (1, 0)
+    stalled()
+    assert standing(quick) == (2, 1)
+
+
+def test_a_delete_wins_a_tie_with_a_text_that_came_later_on_another_partition(ledger):
+    places = [Position(NOON + 1, partition=0, offset=9), Position(NOON, partition=1, offset=0)]
+    posts = post("a", strike=True, version=3), post("a", version=3, deleted=True)
+    histories = ledger.record(entries(*posts, position_of=places.__getitem__))
+    assert (histories.outdated.tolist(), histories.versions.tolist()) == ([False, False], [3, 3])
 
 
 def test_two_workers_that_race_on_one_comment_end_with_the_later_record(model, redis_ledger):

@@ -64,8 +64,10 @@ local function apply(entry)
     if receipt ~= old then -- it moves to the end, with the latest to expire
       set_page(number, sub(page, 1, at - 1) .. sub(page, at + RECEIPT_SIZE) .. receipt)
     end
-  elseif is_decision == 0 and time >= forgotten_at then
-    receipt = first_sight(id, its_day, change == SET_STRIKE and STRIKE or 0)
+  elseif (is_decision == 0 or change == SET_STRIKE) and time >= forgotten_at then
+    -- A strike waits uncounted, as another worker may have looked its comment up before it was set.
+    receipt = is_decision == 1 and pack(RECEIPT, id, receipt_expiry, its_day, 0, STRIKE, 0, 0)
+      or first_sight(id, its_day, change == SET_STRIKE and STRIKE or 0)
     is_changed = true
     if #page + #added >= PAGE_SIZE then overflows = overflows + 1 end
     if not its_key then
