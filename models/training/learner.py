@@ -94,6 +94,9 @@ class Learner:
         mass = table.masses[self.buckets] = np.where(new_mass, learned, table.masses[self.buckets])
 
         variances = (evidence + 1) * np.array(prior.strengths, np.float32)
+        if new_mass is not True:
+            # A prior's masses tell which features mattered on other sites, so those may move more.
+            variances *= np.where(self._copy, 1, np.sqrt(mass + _LEAST_MASS / 2))[:, None]
         variances[self._copy] *= prior.copies
         variances[self._whole] = prior.ratios
         variances[self._bias] = prior.bias
