@@ -53,6 +53,7 @@ class Site:
             name if peer else f"{self.group}.{name}" for name in ("comments", "flags", "dead")
         )
         broker.create_topics(self.comments, self.flags, dead, partitions=PARTITIONS)
+        broker.lag(self.group, self.comments)  # which waits for a new broker's group coordinator
         self.redis = stack.enter_context(RedisServer(self.folder / "redis"))
         self.client = {"bootstrap.servers": broker.address}
         unbounded = {"queue.buffering.max.messages": 0}
@@ -94,6 +95,8 @@ class Site:
 
     def work_off(self, backlog: Iterable[bytes]) -> Cost:
         """Fill the topic while the worker is frozen; time it from the thaw to its last commit."""
+        if not self.worker.running:
+            raise RuntimeError(f"the worker exited:\n{self.worker.output()}")
         self.worker.freeze()
         count = self.send(backlog)
         started = self._clocks()

@@ -33,7 +33,16 @@ def _toml_lines(table: Mapping[str, Any], prefix: str) -> Iterator[str]:
         if isinstance(value, Mapping):
             yield from _toml_lines(value, f"{prefix}{json.dumps(key)}.")
         elif value is not None:
-            yield f"{prefix}{json.dumps(key)} = {json.dumps(value)}\n"
+            yield f"{prefix}{json.dumps(key)} = {_toml_value(value)}\n"
+
+
+def _toml_value(value: object) -> str:
+    if isinstance(value, Mapping):
+        pairs = (f"{json.dumps(key)} = {_toml_value(inner)}" for key, inner in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_toml_value, value))}]"
+    return json.dumps(value)
 
 
 class WorkerProcess(Process):

@@ -13,6 +13,7 @@ import pytest
 from kafka import TopicPartition
 
 from examples.servers.process import wait_for
+from examples.servers.worker import write_config
 from tests.faults import faults, saboteur
 from tests.faults.faults import FAULTS
 from tests.faults.rig import CODECS, SESSION_SECONDS, Rig
@@ -146,10 +147,9 @@ def test_a_raid_is_caught_by_two_workers_of_which_one_is_killed(data, real_broke
 
     brisk = {"session_timeout_ms": 1000 * SESSION_SECONDS, "heartbeat_interval_ms": 300}
     site = deploy(real_broker, partitions=4, consumer=brisk, batch_records=100)
+    rule = {"name": "raid", "action": "review", "copies": {"above": 5, "seconds": 600}}
     site.configure(redis={"prefix": site.kafka.group_id})
-    with site.path.open("a") as config:
-        config.write('[[rules]]\nname = "raid"\naction = "review"\n')
-        config.write("copies = { above = 5, seconds = 600 }\n")
+    write_config(site.path, site.settings | {"rules": [rule]})
     survivor, victim = site.start_worker(), site.start_worker(**saboteur.program("after_decide"))
     for worker in (survivor, victim):
         worker.wait_until(lambda w=worker: w.metric("flagline_assigned_partitions") == 4, "a share")
