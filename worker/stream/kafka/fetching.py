@@ -28,7 +28,7 @@ __all__ = [
     "size_of",
 ]
 
-MAX_BATCH_BYTES = 8 * 2**20
+MAX_BATCH_BYTES = 4 * 2**20
 _LONGEST_PAUSE = 0.2
 _PLENTY_BYTES = 2**19
 
