@@ -45,7 +45,9 @@ class Encoder:
         options.log_severity_level = 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            self._tokenizer = tokenizers.Tokenizer.from_str(tokenizer.decode()).compile()
+            parsed = tokenizers.Tokenizer.from_str(tokenizer.decode())
+            # Version 1 must compile it. `transformers` still holds many installs at 0.x.
+            self._tokenizer = parsed.compile() if hasattr(parsed, "compile") else parsed
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # the libraries' errors share no narrower class
             raise FlaglineError(f"The model's encoder cannot be loaded: {error}") from error

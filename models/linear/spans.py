@@ -144,7 +144,7 @@ def _spare_identities(marking: _Marking, start: int, end: int, heat: _Heat) -> N
             while last + 1 < min(end, at + _REACH + 1) and not tokens[last + 1].opens:
                 last += 1
             for near in range(first, last + 1):
-                heat[near] = heat[at]
+                heat[near] = heat[at] if first < last else _UNMARKED
         elif not (before or after):
             heat[at] = _UNMARKED
 

@@ -6,18 +6,19 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from features.text.buckets import WHOLE_TEXT
 from models.calibration import Calibration, recalibrate
 from models.deep import EncoderBlock
 from models.labels import LABELS, Threshold
 from models.linear.model import Model
 from models.linear.weights import Columns, Weigher, Weights, WeightTable
 from models.shipped.build import corpora, teaching
-from models.shipped.build.corpora import TOXIC, Rows
+from models.shipped.build.corpora import OBSCENE, TOXIC, Rows
 from models.shipped.build.linear import WordFitter
 from models.shipped.build.tagger import fit_tagger
 
 SHARES = {
-    "toxic": 0.06,
+    "toxic": 0.017,
     "insult": 0.04,
     "obscene": 0.03,
     "threat": 0.005,
@@ -27,22 +28,20 @@ SHARES = {
     "self_harm": 0.005,
 }
 """How common each kind of comment is in the traffic that the scores are calibrated for."""
-THRESHOLDS = {
-    "toxic": Threshold(0.5, 0.995),
-    "insult": Threshold(0.6, 0.995),
-    "obscene": Threshold(0.9, 0.999),
-    "threat": Threshold(0.3, 0.99),
-    "identity_attack": Threshold(0.5, 0.99),
-    "severe_toxic": Threshold(0.8, 0.99),
-    "spam": Threshold(0.5, None),
-    "self_harm": Threshold(0.4, None),
+REVIEW = {
+    "default": (0.5, 0.85, 0.8, 0.11, 0.6, 0.9, 0.35, 0.5),
+    "deep": (0.5, 0.7, 0.7, 0.35, 0.7, 0.9, 0.5, 0.5),
 }
-ENCODER_WEIGHT = 2.5
-"""Of its logits in the deep model, where those of the words count once."""
-HEAD_START = {"insult": 2.5, "threat": 3.0, "identity_attack": 2.5}
+HIDE = (0.995, 0.995, 0.999, 0.99, 0.99, 0.99, None, None)
+"""For each of `LABELS`. Together they flag 3% of the clean rows of four evaluation sites."""
+ENCODER_WEIGHTS = np.array([2.5, 2, 1, 0.6, 1, 1.5, 0.5, 2], np.float32)
+"""Of its logit for each score in the deep model, where those of the words count once."""
+HEAD_START = {"insult": 3.0, "threat": 8.0, "identity_attack": 3.0}
 """Added to a logit, and taken off again by its calibration. It makes these scores `sure` sooner,
 so that a long friendly text softens an attack less than it does swearing."""
 
+_STEP = 1 / 64  # weights are rounded to it, which halves the file
+_LEAST_RATIO = 0.4
 _CLEAN_SITES = ("wikipedia", "news", "reddit")
 
 
@@ -66,7 +65,7 @@ class Builder:
         fit_tagger(reader, words, [row["text"] for row in marked], [row["spans"] for row in marked])
         both = WeightTable.zeros(reader.buckets + block.size, len(LABELS))
         both.values[: reader.buckets], both.extras[: reader.buckets] = words.values, words.extras
-        both.values[reader.buckets :][: len(LABELS)] = ENCODER_WEIGHT * np.eye(len(LABELS))
+        both.values[reader.buckets :][: len(LABELS)] = np.diag(ENCODER_WEIGHTS)
         return {
             name: Model(
                 reader.recipe,
@@ -74,7 +73,7 @@ class Builder:
                 reader.lexicon,
                 Weights.of(table),
                 _calibrate(self._logits[name], self._held_out),
-                THRESHOLDS,
+                dict(zip(LABELS, map(Threshold, REVIEW[name], HIDE), strict=True)),
                 encoder=encoder,
             )
             for name, table, encoder in (("default", words, None), ("deep", both, block))
@@ -98,11 +97,15 @@ class Builder:
         slopes, intercepts = self._scales
         table.values[:] *= slopes
         table.values[0] += intercepts + [HEAD_START.get(label, 0) for label in LABELS]
+        # A user's own list of bad words must raise these scores, never lower them.
+        ratio = table.values[WHOLE_TEXT.index("bad words"), : OBSCENE + 1]
+        ratio.clip(_LEAST_RATIO, out=ratio)
+        table.values[:] = np.rint(table.values / _STEP) * _STEP
         return table
 
     def _held_out_logits(self, table: WeightTable) -> dict[str, Columns]:
         words = Weigher(self._fitter.reader, table).logits(self._held_out.texts.tolist())
-        return {"default": words, "deep": words + ENCODER_WEIGHT * self._heads}
+        return {"default": words, "deep": words + ENCODER_WEIGHTS * self._heads}
 
 
 def _calibrate(logits: Columns, rows: Rows) -> dict[str, Calibration]:

@@ -99,6 +99,10 @@ class Rows(NamedTuple):
         return type(self)(*(column[chosen] for column in self))
 
 
+def joined(*parts: Rows) -> Rows:
+    return Rows._make(map(np.concatenate, zip(*parts, strict=True)))
+
+
 def read(data: Path, name: str) -> list[dict[str, Any]]:
     """The rows of a published set, such as "train/wikipedia"."""
     path = data / f"{name}.jsonl.gz"
@@ -113,7 +117,7 @@ def read(data: Path, name: str) -> list[dict[str, Any]]:
 def training_rows(data: Path) -> Rows:
     """All corpora, without any comment that an evaluation set happens to hold too."""
     parts = [_corpus(data, name, corpus) for name, corpus in CORPORA.items()]
-    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    rows = joined(*parts)
     evaluated = {
         words(row.get(column, ""))
         for path in data.glob("**/eval/*.jsonl.gz")

@@ -25,19 +25,19 @@ from models.training.learner import Learner, Prior
 RARE = np.isin(LABELS, ("threat", "spam", "self_harm"))
 """Few sites have examples of these, so weights for each site would take up all that they teach."""
 PRIOR = Prior(
-    strengths=[5.0] * len(LABELS),
+    strengths=[4.0] * len(LABELS),
     bias=np.where(RARE, 1e-6, 1).astype(np.float32),
     ratios=0.001,  # punctuation and capitals mostly tell the corpora apart
-    copies=np.array([2.5, 0.5, 0.5, 0, 0.5, 0.5, 0, 0], np.float32),  # type: ignore[arg-type]
+    copies=np.array([4, 0.5, 0.5, 0, 0.5, 0.5, 0, 0], np.float32),  # type: ignore[arg-type]
 )
 AIMED = np.array([3, 5, 2.5, 7, 3.5, 2.5, 3, 3], np.float32)
 """The margin in logits for each of `LABELS`, for aimed abuse and for the written sentences."""
 INSULTING, HATEFUL = 1.0, 5.0
 """The margins in `toxic` for a row with an insulting word, and for hate."""
-HATE_SHARE = 0.25
+HATE_SHARE = 0.2
 """`toxic` takes this share of its weights from `identity_attack`: hate often has no rude word."""
 
-_WRITTEN_COSTS = np.array([0.8, 2, 2, 8, 3, 2, 3, 4], np.float32)
+_WRITTEN_COSTS = np.array([0.4, 2, 2, 8, 3, 2, 3, 4], np.float32)
 _RARE_BIAS = -6.0
 _TEMPLATE_COST = 0.2
 _HATE_CORPUS_COSTS = (0.06, 0.3)  # in `toxic`, of rows without hate and with it

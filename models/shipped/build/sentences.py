@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 _WRITTEN = Path(__file__).with_name("written")
-_HARM = {
+_HARM: dict[str, dict[str, float | None]] = {
     "insult": {"label": 1, "insult": 1},
     "hate": {"label": 1, "insult": 0.5, "identity_attack": 1},
     "threat": {"label": 1, "insult": None, "threat": 1},
@@ -17,7 +17,7 @@ _HARM = {
     "spam": {"label": 0, "spam": 1},
     "self_harm": {"label": 0, "self_harm": 1},
 }
-_WORD_HARM = {
+_WORD_HARM: dict[str, dict[str, float]] = {
     "insult": {"label": 0.9, "insult": 0.9},
     "profanity": {"label": 0.7, "obscene": 0.9},
     "slur": {"label": 0.95, "insult": 0.7, "identity_attack": 0.8},

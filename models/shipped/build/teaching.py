@@ -11,12 +11,13 @@ from scipy.special import expit
 from models.deep import EncoderBlock
 from models.labels import LABELS
 from models.linear.weights import Columns
-from models.shipped.build.corpora import INSULT, TOXIC, Rows
+from models.shipped.build.corpora import INSULT, TOXIC, Rows, joined
 from models.shipped.build.sentences import word_lists
 from models.shipped.build.tables.lexicon import word_classes
 
 _SHARE = 0.5  # the encoder's, in a label that people gave too
-_UNLABELLED_COST, _NAME_CALLING_COST = 0.5, 0.4
+_UNLABELLED_COST = 0.5
+_NAME_CALLING_COSTS = {TOXIC: 0.1, INSULT: 0.4}
 _LONGEST = 400  # characters; longer rows keep their own labels, which halves the time
 _FOREIGN_WORDS = 12_000  # of each language
 _TEMPLATE_STEP = 25  # of the identity templates, which say the same again and again
@@ -45,7 +46,7 @@ def with_foreign_words(rows: Rows) -> Rows:
     )
     sampled = np.arange(len(rows.texts)) % _TEMPLATE_STEP == 0
     kept = rows.where(sampled | (rows.sites != "templates"))
-    return Rows(*map(np.concatenate, zip(kept, added, strict=True)))
+    return joined(kept, added)
 
 
 def encoder_logits(block: EncoderBlock, rows: Rows, folder: Path) -> Columns:
@@ -93,7 +94,7 @@ def with_name_calling(rows: Rows) -> Rows:
         words.insert(chance.randint(0, len(words)), chance.choice(names[language]))
         added.texts[row] = " ".join(words)
     added.corpora[:], added.costs[:] = "sentences", 0
-    for column in (TOXIC, INSULT):
+    for column, cost in _NAME_CALLING_COSTS.items():
         added.labels[:, column] = added.targets[:, column] = 1
-        added.costs[:, column] = _NAME_CALLING_COST
-    return Rows(*map(np.concatenate, zip(rows, added, strict=True)))
+        added.costs[:, column] = cost
+    return joined(rows, added)

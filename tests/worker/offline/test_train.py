@@ -33,10 +33,14 @@ def test_after_is_not_measured_on_rows_that_the_fit_saw(cli, output, tmp_path):
 
 def test_a_bad_word_list_counts_when_starting_from_the_shipped_model(cli, output, tmp_path):
     path, words = write_rows(tmp_path / "rows.jsonl", forum_rows(100)), tmp_path / "words.txt"
-    words.write_text("grobnik\n")
+    # Several, since a made-up word's letters have chance weights of their own.
+    listed_words = [f"{a}{b}nik" for a in ("gro", "zar", "bli", "sna", "wu") for b in "bdgkmpt"]
+    words.write_text("\n".join(listed_words))
     assert cli("train", path, "--output", output, "--bad-words", words).code == 0
-    texts = ["You grobnik."]
-    assert load_model(output).score(texts).values[0, 2] > load_model().score(texts).values[0, 2]
+    assert cli("train", path, "--output", tmp_path / "plain").code == 0
+    texts = [f"You {word}." for word in listed_words]
+    listed, plain = (load_model(m).score(texts) for m in (output, tmp_path / "plain"))
+    assert listed["obscene"].mean() > plain["obscene"].mean()
 
 
 def test_history_becomes_evidence_where_authors_tell(cli, output, tmp_path):

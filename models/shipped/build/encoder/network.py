@@ -14,7 +14,7 @@ LAYERS = 6
 WIDTH, HEAD_WIDTH = 384, 32
 
 
-class Layer(nn.Module):
+class Layer(nn.Module):  # type: ignore[misc]
     def __init__(self, base: nn.Module) -> None:
         super().__init__()
         parts = [base.get_submodule(f"attention.self.{name}") for name in ("query", "key", "value")]
@@ -38,7 +38,7 @@ class Layer(nn.Module):
         return self.second_norm(states + self.narrow(functional.gelu(self.widen(states))))
 
 
-class Network(nn.Module):
+class Network(nn.Module):  # type: ignore[misc]
     def __init__(self, pieces: list[int]) -> None:
         super().__init__()
         base = AutoModel.from_pretrained(BASE, revision=REVISION)

@@ -32,15 +32,14 @@ _ROUNDS_UNPRUNED, _ROUNDS_TO_A_PASS = 2, 10
 _LINES = 12  # of `WINDOW` tokens in a batch: about 40 comments
 _RATE, _PIECE_RATE, _HEAD_RATE = 1.3e-4, 6e-4, 1e-3
 _WARM_UP = 0.03
-_POLISH_COPIES = 3
 _KEPT_CHANGE = {"layers": 0.7, "pieces": 0.55}
 _SCORE_COSTS = torch.tensor([1, 0.5, 0.3, 0.7, 0.6, 0.15, 0.6, 0.6])
 _USUAL_LENGTH = 200  # characters; a longer row costs more, so it is drawn less often
 _EASY_SITES = {"wikipedia": 0.35, "tr": 0.5, "sms": 0.5, "ar": 0.7}  # share of clean rows drawn
 _BIASED_SCORES = np.isin(range(len(LABELS)), (TOXIC, INSULT, IDENTITY))
 _REFERENCE_SHARE = 0.2  # of toxic rows, at which a site's bias starts from 0
-_LINKED = 0.02  # of other rows than spam, which get a link: that alone is no sign of spam
-_LINK = re.compile(r"(?<=://)www\.\S{5,50}(?!\S)|https?://(?!www)\S{5,50}(?!\S)")
+_LINKED = 0.2  # of the rows that are no spam
+_LINK = re.compile(r"https?://\S{5,50}(?!\S)")
 _PADDED = 0.12  # of the written sentences, which are set beside a harmless comment
 
 
@@ -78,16 +77,27 @@ def fine_tune(rows: Rows, checkpoint: Path) -> State:
         torch.save(state, checkpoint.with_suffix(".new"))
         checkpoint.with_suffix(".new").replace(checkpoint)
     _step_back(state)
-    _polish(state, rows)
+    _refit_spam_head(state, rows)
     return state
 
 
-def _polish(state: State, rows: Rows) -> None:
-    """The step back weakens what only the written sentences teach, so go over them once more."""
-    state.network.pieces.requires_grad_(False)
-    written = np.flatnonzero(rows.corpora == "sentences")
-    chosen = np.concatenate([np.arange(len(rows.texts)), *[written] * _POLISH_COPIES])
-    _train_round(state, rows.where(chosen), lambda part: 0.5 * min(10 * part, 1 - part))
+def _refit_spam_head(state: State, rows: Rows) -> None:
+    """Nearly every link in the corpora is spam's, so set real links beside harmless comments."""
+    chance, heads = Random(0), state.network.heads
+    links = _LINK.findall(" ".join(rows.texts[np.isin(rows.sites, ("wikipedia", "news"))]))
+    rows = rows.where(np.isin(rows.sites, corpora.REFERENCE_SITES))
+    for row in np.flatnonzero(rows.targets[:, SPAM] == 0):
+        if chance.random() < _LINKED:
+            link = chance.choice(links)
+            rows.texts[row] += " " + chance.choice((link, link.partition("//")[2]))
+    before, others = deepcopy(heads).requires_grad_(False), np.arange(len(LABELS)) != SPAM
+    state.biases = _site_biases(rows)
+    state.network.requires_grad_(False)
+    heads.requires_grad_(True)
+    for _ in range(2):
+        _train_round(state, rows, lambda part: 2 * (1 - part))
+        state.rounds += 1
+    heads.weight.data[others], heads.bias.data[others] = before.weight[others], before.bias[others]
 
 
 def _step_back(state: State) -> None:
@@ -171,7 +181,6 @@ def batches_of(rows: Rows, tokenizer: Tokenizer, number: int) -> Iterator[Batch]
     drawn = np.repeat(np.arange(len(draws)), counts.astype(int)).tolist()
     chance.shuffle(drawn)
     harmless = rows.texts[(rows.corpora == "goemotions") & (rows.targets[:, TOXIC] < 0.01)]
-    links = _LINK.findall(" ".join(rows.texts[np.isin(rows.sites, ("wikipedia", "news"))]))
     lines: list[list[tuple[int, list[int]]]] = [[] for _ in range(_LINES)]
     free, waiting = [WINDOW] * _LINES, []
     while drawn:
@@ -179,8 +188,6 @@ def batches_of(rows: Rows, tokenizer: Tokenizer, number: int) -> Iterator[Batch]
         text = vary(rows.texts[row], corpora.rude_words(rows.languages[row]), chance)
         if rows.corpora[row] == "sentences" and chance.random() < _PADDED:
             text = " ".join(chance.sample([text, *chance.choices(harmless, k=2)], 3))
-        if not rows.targets[row, SPAM] > 0.5 and chance.random() < _LINKED:
-            text += " " + chance.choice(links)
         tokens = [START, *tokenizer.encode(text[:1000]).ids[: WINDOW - 2], END]
         line = next((line for line in range(_LINES) if free[line] >= len(tokens)), None)
         if line is not None:

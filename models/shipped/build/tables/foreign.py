@@ -21,7 +21,7 @@ _SHORTEST_STEM = {"ko": 3, "ar": 4, "ru": 5, "hi": 5}
 def add_foreign_classes(traits: dict[str, int], classes: Mapping[str, int]) -> None:
     """`classes` gives the traits of each class's English words."""
     usual = {language: _usual_words(language) for language in wordfreq.available_languages("small")}
-    listed = defaultdict(set)
+    listed: dict[str, set[str]] = defaultdict(set)
     for (language, _), words in word_lists().items():
         listed[language].update(map(str.casefold, words))
 
