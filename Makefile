@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DATA FILE
 NEEDS_DATA = "$${DATA:?set DATA to the folder of labelled data}"
 
-.PHONY: demo desk test lint bounds faults soak bench model figures results lock
+.PHONY: demo desk test lint bounds faults soak bench encoder model figures results lock
 
 demo: .venv/with-demo  ## comments through Kafka, the model and Redis; FILE=... for your own
 	@$(BIN)/python -m examples.demo $${FILE:+"$$FILE"}
@@ -37,11 +37,14 @@ soak: .venv/with-dev  ## a million comments under 50 faults
 bench: .venv/with-bench  ## speed and memory beside the peers
 	$(BIN)/python -m benchmarks $(NEEDS_DATA)
 
-model: .venv/with-rebuild  ## train the default model
+encoder: .venv/with-rebuild  ## fine-tune a new encoder; also needs torch, transformers and onnx
+	$(BIN)/python -m models.shipped.build encoder $(NEEDS_DATA)
+
+model: .venv/with-rebuild  ## train both shipped models
 	$(BIN)/python -m models.shipped.build build $(NEEDS_DATA)
 
-figures: .venv/with-rebuild  ## the model card's figures
-	$(BIN)/python -m models.shipped.build figures $(NEEDS_DATA)
+figures: .venv/with-dev  ## the model card's figures
+	$(BIN)/python -m benchmarks.quality $(NEEDS_DATA)
 
 results: .venv/with-dev  ## docs/results.md
 	$(BIN)/python -m benchmarks.published $(NEEDS_DATA)

@@ -12,7 +12,7 @@ import typer
 from benchmarks.detoxify import Detoxify
 from benchmarks.measuring import OUR_CORE, Row, against, on
 from benchmarks.traffic import Traffic
-from models.file import load_model
+from models.storage import load_model
 
 _KINDS = {"chat": (20, 2000), "ordinary": (15, 500), "long": (10, 60)}  # the target, and comments
 

@@ -15,10 +15,10 @@ from scipy.optimize import brentq
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from models.file import load_model
-from models.linear.model import Model
+from models.model import Model
 from models.shipped.build.corpora import read
 from models.shipped.build.tagger import span_f1
+from models.storage import load_model
 from models.training.fitting import fit
 from worker.config import Config
 from worker.inputs import Comment, FileOptions, read_examples

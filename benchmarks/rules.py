@@ -9,7 +9,7 @@ import phonenumbers
 from phonenumbers import PhoneNumberFormat, PhoneNumberType
 
 from benchmarks.measuring import Bench, Row, at_most
-from models.file import load_scorer
+from models.storage import load_scorer
 from worker.config import Config
 from worker.inputs import Comment, FileOptions, read_examples
 from worker.pipeline import Pipeline

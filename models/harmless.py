@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from features.errors import FlaglineError
-from models.linear.model import Model
+from models.model import Model
 from models.scorer import Scorer
 
 MOST_FLAGGED = 1 / 3

@@ -14,8 +14,8 @@ from features.links import Link, find_links, may_hold_a_link, target_host
 from features.markup import Markup, render_all, render_parts
 from features.markup.rendered import Rendered, Span, blank
 from features.phrases import Matches, PhraseHit, PhraseMatcher, Phrases
-from models.file import load_model
 from models.scorer import Communities, Scorer, Scores
+from models.storage import load_model
 from worker.inputs.events import Comment
 
 MAX_SPANS = 500

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
 
-from models.file import load_scorer
 from models.scorer import Scorer
+from models.storage import load_scorer
 from worker.assessment import Assessor
 from worker.community_models import CommunityModels
 from worker.config import Config, load_config

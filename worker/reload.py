@@ -11,10 +11,10 @@ from pathlib import Path
 import structlog
 
 from features.errors import FlaglineError
-from models.file import load_scorer
 from models.harmless import check_harmless
 from models.labels import SHIPPED
 from models.scorer import Scorer
+from models.storage import load_scorer
 from worker.config import Config, load_config
 from worker.config.policy import PolicyConfig
 from worker.pipeline import Pipeline

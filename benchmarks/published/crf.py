@@ -18,9 +18,9 @@ import typer
 from features.markup.rendered import Span
 from features.text.lexicon import BAD, CLASS, COMMON
 from features.text.reader import Reader
-from models.file import load_model
 from models.shipped.build.corpora import read
 from models.shipped.build.tagger import characters, span_f1
+from models.storage import load_model
 
 _REACH = 4
 _AFFIXES = range(1, 5)

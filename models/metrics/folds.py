@@ -16,7 +16,7 @@ from models.metrics.curves import Sweep
 from models.scorer import Scores
 
 if TYPE_CHECKING:
-    from models.linear.model import Model
+    from models.model import Model
     from models.training.fitting import Training
 
 Rows = NDArray[np.intp]

@@ -17,13 +17,13 @@ from features.markup import Markup, render
 from features.recipe import Recipe
 from features.text.reader import Reader
 from models.examples import Examples
-from models.file import load_model
 from models.labels import LABELS, MOST_SCORES, SCORE_NAME, Threshold
-from models.linear.model import Model
 from models.linear.weights import Columns, Weights, WeightTable
+from models.model import Model
 from models.papers.recipe import PaperRecipe, simplest
 from models.progress import Progress, StageProgress
 from models.scorer import Scores
+from models.storage import load_model
 from models.training.job import Job, MakeLearner, Trial, recipe_learner
 from models.training.word_lists import read_word_list
 

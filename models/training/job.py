@@ -12,8 +12,8 @@ from features.markup.rendered import blank
 from models.calibration import Calibration, log_losses, recalibrate
 from models.deep import DeepWeigher
 from models.examples import Examples
-from models.linear.model import Model
 from models.linear.weights import Columns, WeightTable
+from models.model import Model
 from models.papers.recipe import PaperRecipe
 from models.progress import StageProgress
 from models.scorer import Scores

@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from features.encoder import LONGEST, Encoder
 from features.errors import FlaglineError
 from models.examples import Examples
-from models.file import load_model, save_model
-from models.linear.explanation import weigh
+from models.explanation import weigh
 from models.linear.weights import Weights, WeightTable
+from models.storage import load_model, save_model
 from models.training.fitting import fit
 from tests.fixtures.forum import forum_rows, write_rows
 from tests.fixtures.recipes import forum_examples, method

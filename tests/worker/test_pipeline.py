@@ -5,8 +5,8 @@ import tomllib
 
 import pytest
 
-from models.file import load_model
 from models.labels import LABELS, Threshold
+from models.storage import load_model
 from worker.config import Config
 from worker.config.base import ConfigError
 from worker.config.policy import CLEAN_BELOW

@@ -6,8 +6,8 @@ import pytest
 from structlog.testing import capture_logs
 
 from features.errors import FlaglineError
-from models.file import load_model, save_model
 from models.labels import Threshold
+from models.storage import load_model, save_model
 from worker.inputs import Comment
 from worker.reload import CHECK_EVERY_SECONDS, Reloader
 

@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from features.errors import FlaglineError
+from models.explanation import Feature, weigh
 from models.labels import Threshold
-from models.linear.explanation import Feature, weigh
-from models.linear.model import Model
+from models.model import Model
 from worker.inputs import Comment, Parser, Rejection
 from worker.inputs.events import MAX_ID_CHARS
 from worker.messages.verdicts import Reason, Verdict

@@ -8,7 +8,7 @@ import typer
 from features.errors import FlaglineError
 
 if TYPE_CHECKING:
-    from models.linear.model import Model
+    from models.model import Model
     from models.papers.recipe import PaperRecipe
     from models.papers.study.method import Method
 

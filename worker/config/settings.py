@@ -155,7 +155,7 @@ class _Source:
     def _interpret(self, keys: Keys, text: str, kind: Any) -> Any:
         """What a string means for a key of this type. Validation converts numbers and booleans."""
         if keys[-2:] == ("model", "path") and text.isidentifier():
-            from models.file import NAMED_MODELS  # slow, so not for a file's name
+            from models.storage import NAMED_MODELS  # slow, so not for a file's name
 
             if text in NAMED_MODELS:
                 return Path(text)

@@ -17,7 +17,7 @@ from worker.history.entries import NO_SUBJECT, Entries, SubjectKind, days_of, is
 from worker.history.ledger import Histories, Ledger
 from worker.history.life import KEEP_STRIKE, SET_STRIKE, State
 from worker.history.store import NO_HISTORY, Change, Counts, Digests, Recent, Tally, Written
-from worker.history.table import ABSENT, Table, find, find_or_add, new_table, row_of, with_room
+from worker.history.table import ABSENT, HashTable, find, find_or_add, new_table, row_of, with_room
 
 _COUNTS = (("comments", "u4"), ("flagged", "u4"))
 _RECEIPT = (*_COUNTS, ("day", "u2"), ("life", "u2"), ("counted", "?"), ("strike", "?"))
@@ -59,9 +59,9 @@ class MemoryLedger(Ledger):
 
 
 class _Subjects(NamedTuple):
-    buckets: Table
-    receipts: Table
-    erasures: Table
+    buckets: HashTable
+    receipts: HashTable
+    erasures: HashTable
     """For a forgotten author, when that was. Each erasure starts a new `life`."""
     window: int
 
@@ -171,7 +171,7 @@ class MemoryStore:
 
 
 @entry_point
-def _note_owners(owners: Table, entries: NDArray[Any]) -> None:
+def _note_owners(owners: HashTable, entries: NDArray[Any]) -> None:
     for row in range(len(entries)):
         owner = find_or_add(owners, entries[row].id)
         owner.author, owner.thread = entries[row].author, entries[row].thread

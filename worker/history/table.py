@@ -11,7 +11,7 @@ ABSENT = 0
 """The number of a row that stays all zeros, so that a missing key reads as zero counts."""
 
 
-class Table(NamedTuple):
+class HashTable(NamedTuple):
     """Rows in the order added, each with a well-mixed `key`, and a linear-probing index on them."""
 
     rows: NDArray[Any]
@@ -20,12 +20,12 @@ class Table(NamedTuple):
     """One number, in an array so that compiled code can change it."""
 
 
-def new_table(*columns: tuple[str, str]) -> Table:
+def new_table(*columns: tuple[str, str]) -> HashTable:
     rows = np.zeros(1, [("key", "u8"), *columns])
-    return Table(rows, np.zeros(1, np.uint32), np.ones(1, np.int64))
+    return HashTable(rows, np.zeros(1, np.uint32), np.ones(1, np.int64))
 
 
-def with_room(table: Table, extra: int) -> Table:
+def with_room(table: HashTable, extra: int) -> HashTable:
     """A table that can take `extra` more keys, in place of the one given."""
     rows, slots, used = table
     needed = int(used[0]) + extra
@@ -33,13 +33,13 @@ def with_room(table: Table, extra: int) -> Table:
         # In place: the allocator remaps a large block, where a copy would double the peak.
         rows.resize(needed + needed // 8, refcheck=False)
     if needed > len(slots) * 0.7:
-        table = Table(rows, np.zeros(1 << int(needed / 0.7).bit_length(), np.uint32), used)
+        table = HashTable(rows, np.zeros(1 << int(needed / 0.7).bit_length(), np.uint32), used)
         _fill_slots(table)
     return table
 
 
 @compiled
-def _slot(table: Table, key: np.uint64) -> int:
+def _slot(table: HashTable, key: np.uint64) -> int:
     mask = len(table.slots) - 1
     slot = np.int64(key) & mask
     while table.slots[slot] != ABSENT and table.rows[table.slots[slot]].key != key:
@@ -48,13 +48,13 @@ def _slot(table: Table, key: np.uint64) -> int:
 
 
 @compiled
-def find(table: Table, key: np.uint64) -> Any:
+def find(table: HashTable, key: np.uint64) -> Any:
     """The key's row, or a row of zeros that must not be changed."""
     return table.rows[table.slots[_slot(table, key)]]
 
 
 @compiled
-def find_or_add(table: Table, key: np.uint64) -> Any:
+def find_or_add(table: HashTable, key: np.uint64) -> Any:
     """The key's row, which is all zeros if new. The table must have room."""
     slot = _slot(table, key)
     if table.slots[slot] == ABSENT:
@@ -65,7 +65,7 @@ def find_or_add(table: Table, key: np.uint64) -> Any:
 
 
 @entry_point
-def _fill_slots(table: Table) -> None:
+def _fill_slots(table: HashTable) -> None:
     mask = len(table.slots) - 1
     for row in range(1, table.used[0]):
         slot = np.int64(table.rows[row].key) & mask
@@ -75,6 +75,6 @@ def _fill_slots(table: Table) -> None:
 
 
 @entry_point
-def row_of(table: Table, key: np.uint64) -> int:
+def row_of(table: HashTable, key: np.uint64) -> int:
     """The number of the key's row, or `ABSENT`."""
     return int(table.slots[_slot(table, key)])

@@ -126,7 +126,7 @@ Record = bytes | dict[str, Any] | Comment | Skipped | Rejection
 
 
 @dataclass(frozen=True)
-class Table(Sequence[Record]):
+class RecordColumns(Sequence[Record]):
     """Records that are held as columns of JSON's types, as the rows of a table are."""
 
     columns: Mapping[str, list[Any]]

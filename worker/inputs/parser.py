@@ -16,10 +16,10 @@ from worker.inputs.events import (
     Decision,
     Forget,
     Record,
+    RecordColumns,
     RejectedError,
     Rejection,
     Skipped,
-    Table,
 )
 from worker.inputs.fields import FieldReader, Layout, Result
 from worker.inputs.formats import decoder_for
@@ -74,7 +74,7 @@ class Parser:
     ) -> list[Result]:
         """With `first_row`, a comment without an id gets its row number."""
         times = list(islice(times, len(values)))
-        if isinstance(values, Table) or self._are_bare(values):
+        if isinstance(values, RecordColumns) or self._are_bare(values):
             return self.reader.comments(cast(Sequence[Record], values), times, first_row)
         return self.reader.comments(self.rows(values, times, keys, headers), times, first_row)
 

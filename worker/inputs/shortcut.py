@@ -22,8 +22,8 @@ from worker.inputs.events import (
     MAX_VERSION,
     Comment,
     Record,
+    RecordColumns,
     RejectedError,
-    Table,
 )
 from worker.inputs.formats.json import SURELY_WITHIN_LIMITS, KeyPath, check_limits
 from worker.inputs.times import epoch_seconds, plausible_time
@@ -67,7 +67,11 @@ class Shortcut:
         self, records: Sequence[Record], default_times: list[float], first_row: int | None
     ) -> tuple[list[Comment], list[int]]:
         """A comment for each record, and the rows whose comments are not to be used."""
-        columns = self._of_table(records) if isinstance(records, Table) else self._of_json(records)
+        columns = (
+            self._of_table(records)
+            if isinstance(records, RecordColumns)
+            else self._of_json(records)
+        )
         ids, texts, deleted = _names(columns["id"]), columns["text"], columns["deleted"]
         if first_row is not None and not all(ids):
             ids = [id_ or str(row) for row, id_ in enumerate(ids, first_row)]
@@ -112,7 +116,7 @@ class Shortcut:
         except _UNUSUAL:
             return self._blank
 
-    def _of_table(self, table: Table) -> _Columns:
+    def _of_table(self, table: RecordColumns) -> _Columns:
         columns, unusual = {}, set(table.rejections)
         for field, (name, *inner) in self._paths.items():
             cells = (

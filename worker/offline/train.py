@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from models.examples import Examples
 from models.labels import Threshold
-from models.linear.model import Model
 from models.metrics.confusion import Bools
 from models.metrics.folds import classes
 from models.metrics.intervals import Estimate, auc_gain
 from models.metrics.quality import Quality, score_quality
+from models.model import Model
 from models.scorer import Scores
 from models.training.fitting import Training
 from worker.assessment import Assessor

@@ -30,7 +30,7 @@ def compile_apart() -> None:
 
 
 def _warm_up_worker() -> None:
-    from models.file import load_scorer
+    from models.storage import load_scorer
     from worker.config import Config
     from worker.pipeline import Pipeline
     from worker.stream.kafka import wire

@@ -11,8 +11,8 @@ import numpy as np
 from features.errors import FlaglineError
 from features.markup import Markup
 from models.examples import Examples
-from models.linear.model import Model
 from models.metrics.folds import classes
+from models.model import Model
 from models.papers.presets import STUDY, Settings, convert, recipe_of
 from models.papers.recipe import PaperRecipe
 from models.training.fitting import FEWEST_IN_COMMUNITY, Training, blank_model, fit

@@ -17,8 +17,8 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 from features.text.buckets import RESERVED
-from models.linear.model import Model
 from models.linear.weights import Columns, WeighedTokens, Weigher
+from models.model import Model
 from models.papers.documents import DocumentWeigher, Vectors, with_values
 from models.papers.learner import DocumentLearner, Problem, Solver
 from models.papers.reader import FilteredReader

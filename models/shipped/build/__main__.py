@@ -5,9 +5,9 @@ from pathlib import Path
 import typer
 
 from models.deep import EncoderBlock
-from models.file import DEFAULT_MODEL, load_model, save_model
 from models.shipped.build.assembly import Builder
 from models.shipped.build.corpora import training_rows
+from models.storage import DEFAULT_MODEL, load_model, save_model
 
 WORK = Path("build/models")
 """For the checkpoint, a newly trained encoder and its labels."""

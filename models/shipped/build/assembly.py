@@ -10,8 +10,8 @@ from features.text.buckets import WHOLE_TEXT
 from models.calibration import Calibration, recalibrate
 from models.deep import EncoderBlock
 from models.labels import LABELS, Threshold
-from models.linear.model import Model
 from models.linear.weights import Columns, Weigher, Weights, WeightTable
+from models.model import Model
 from models.shipped.build import corpora, teaching
 from models.shipped.build.corpora import OBSCENE, TOXIC, Rows
 from models.shipped.build.linear import WordFitter

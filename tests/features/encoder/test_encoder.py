@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from features.encoder import LONGEST, Encoder
 from features.errors import FlaglineError
-from models.file import load_model
+from models.storage import load_model
 
 FRIENDLY = "Thanks for the notes on the garden, which helped me a lot last spring. "
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from models.file import load_model
+from models.storage import load_model
 
 HERE = Path(__file__).parent
 MODELS = sorted(path.stem for path in HERE.glob("*.npz"))

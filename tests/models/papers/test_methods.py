@@ -9,10 +9,10 @@ from sklearn.naive_bayes import MultinomialNB
 from benchmarks.published.crf import CrfTagger
 from features.errors import FlaglineError
 from models.examples import Examples
-from models.file import load_model
 from models.labels import LABELS
 from models.papers.study.syntax import chunk_features, resolve_pronouns, tag_features
 from models.shipped.build.tagger import span_f1
+from models.storage import load_model
 from tests.fixtures.recipes import forum_examples, method
 
 

@@ -17,8 +17,8 @@ from sklearn.metrics import roc_auc_score
 from features.errors import FlaglineError
 from features.phrases import Phrases
 from models.examples import Examples
-from models.file import load_model, save_model
 from models.labels import LABELS
+from models.storage import load_model, save_model
 from models.training.fitting import fit
 from tests.fixtures.recipes import forum_examples, method
 from worker.assessment import Assessor
@@ -149,7 +149,7 @@ def test_the_commands_train_adapt_and_serve_the_paper_recipe(cli, forum, tmp_pat
 
 def test_the_default_model_imports_none_of_this():
     script = (
-        "import sys, worker.cli.main; from models.file import load_model;"
+        "import sys, worker.cli.main; from models.storage import load_model;"
         "load_model().spans(['you fool']); print(*sys.modules)"
     )
     loaded = subprocess.run(

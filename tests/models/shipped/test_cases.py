@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from models.file import load_model
 from models.labels import SHIPPED
 from models.shipped.build.corpora import words
 from models.shipped.build.sentences import sentence_rows
+from models.storage import load_model
 from worker.config import Config
 from worker.inputs import Comment
 from worker.pipeline import Pipeline

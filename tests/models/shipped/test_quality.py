@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.quality import english, languages, sets_for, spans, verdicts
-from models.file import load_model
+from models.storage import load_model
 
 AT_LEAST = {
     # 0.2.0 had .839 on the five sites. Learning 14 languages and two more scores cost .002.

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from features.errors import FlaglineError
 from models.examples import Examples
-from models.file import load_model, save_model
+from models.storage import load_model, save_model
 from models.training.fitting import fit
 from worker.inputs import FileOptions, read_examples
 

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from models.file import load_model
+from models.storage import load_model
 from tests.fixtures.ledgers import NOON, entries, post, rates
 from worker.config import Config
 from worker.history.entries import Windows

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from examples.servers.worker import write_config
-from models.file import load_model
+from models.storage import load_model
 from tests.fixtures.ledgers import DAY, NOON, decide, entries, post, record, standing
 from tests.fixtures.stories import (
     KIND,

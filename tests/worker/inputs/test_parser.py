@@ -14,7 +14,7 @@ from worker.inputs.events import (
     MAX_RECORD_BYTES,
     MAX_TEXT_CHARS,
     REASONS,
-    Table,
+    RecordColumns,
 )
 from worker.inputs.formats.json import as_object
 
@@ -327,7 +327,7 @@ DEMANDING = Parser(
 def test_the_shortcut_agrees_with_the_definition(records):
     values = [json.dumps(record | {"payload": record}).encode() for record in records]
     objects, times = list(map(as_object, values)), [NOW] * len(values)
-    table = Table(
+    table = RecordColumns(
         {key: [o.get(key) for o in objects] for key in (*NEEDED, *USUAL)}, len(values), {}
     )
     for parser in (NESTED, DEMANDING, PARSER):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from models.file import load_model
+from models.storage import load_model
 from tests.fixtures.forum import forum_rows, write_rows
 
 

@@ -46,7 +46,7 @@ def evaluate(
     if not folds and (source or recipe or bad_words or best):
         raise FlaglineError("--from, --recipe, --bad-words and --best need --folds.")
 
-    from models.file import load_scorer
+    from models.storage import load_scorer
     from worker.config import load_config
     from worker.inputs import read_examples
     from worker.offline.evaluate import runs, summary

@@ -49,8 +49,8 @@ def train(
         raise FlaglineError("--since and --until are for the decisions topic. Add --decisions.")
 
     from models.examples import Examples
-    from models.file import load_model, save_model
     from models.harmless import check_harmless
+    from models.storage import load_model, save_model
     from models.training.fitting import fit, require_labels, score_columns
     from worker.config import load_config
     from worker.inputs import merge_repeats, read_examples

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from features.errors import needs_extra
-from worker.inputs.events import Rejection, Table
+from worker.inputs.events import RecordColumns, Rejection
 from worker.inputs.files.columns import Columns
 from worker.inputs.files.source import MAX_IN_MEMORY_BYTES, DataError, Part, Source
 from worker.inputs.values import SURROGATE
@@ -60,7 +60,7 @@ class CellReader:
             name: self._column(name, [row[place] for row in cells], rejections)
             for name, place in self._places.items()
         }
-        return numbers, Table(columns, len(cells), rejections)
+        return numbers, RecordColumns(columns, len(cells), rejections)
 
     def _evened(
         self, numbers: list[int], rows: list[Any]
@@ -197,7 +197,9 @@ def read_parquet(source: Source) -> tuple[list[str], Callable[[Sequence[str]], I
         try:
             for batch in file.iter_batches(_BATCH_ROWS, columns=list(names), use_threads=False):
                 table = flat(pa.Table.from_batches([batch]))
-                records = Table({name: values(table[name]) for name in names}, len(table), {})
+                records = RecordColumns(
+                    {name: values(table[name]) for name in names}, len(table), {}
+                )
                 yield list(islice(numbers, len(records))), records
         except (pa.ArrowException, OSError, KeyError, ValueError):
             raise damaged from None

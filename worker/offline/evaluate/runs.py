@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from features.errors import FlaglineError
 from models.examples import Examples
 from models.labels import Threshold
-from models.linear.model import Model
 from models.metrics.folds import fit_folds
+from models.model import Model
 from models.progress import Progress
 from worker.config import Config
 from worker.history.ledger import Ledger

@@ -9,8 +9,8 @@ from typing import IO, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from models.file import NAMED_MODELS, load_scorer
 from models.progress import Progress
+from models.storage import NAMED_MODELS, load_scorer
 from worker.config import load_config
 from worker.messages.verdicts import ACTIONS, encode_lines
 from worker.offline.evaluate.display import rule_tables, verdict_figures

@@ -12,7 +12,7 @@ import pytest
 from examples.servers.process import HOST, free_port
 from examples.servers.worker import write_config
 from features.errors import FlaglineError
-from models.file import DEFAULT_MODEL
+from models.storage import DEFAULT_MODEL
 from tests.fixtures.forum import forum_rows, write_rows
 from tests.fixtures.workers import KIND, RUDE, comment
 from worker.config import load_config

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
-from models.file import load_model, save_model
+from models.storage import load_model, save_model
 from tests.fixtures.forum import forum_rows, write_rows
 from worker.config import Config
 from worker.pipeline import Pipeline

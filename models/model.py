@@ -158,7 +158,7 @@ class Model:
         return [numbers.get(name, 0) for name in names]
 
     def contents(self) -> dict[str, NDArray[Any]]:
-        """All of the model as arrays, which `models.file` writes and reads."""
+        """All of the model as arrays, which `models.storage` writes and reads."""
         settings = Settings(
             msgspec.to_builtins(self.recipe),
             self.lexicon.classes,

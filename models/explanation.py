@@ -10,8 +10,8 @@ from features.text.buckets import WHOLE_TEXT
 from features.text.lexicon import CLASS
 from features.text.vocabulary import ABROAD
 from models.deep import DeepWeigher
-from models.linear.model import Model
 from models.linear.pooling import MASS
+from models.model import Model
 from models.papers.recipe import PaperRecipe
 
 

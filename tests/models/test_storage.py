@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from models.file import DEFAULT_MODEL, ModelFileError, load_model, save_model
+from models.storage import DEFAULT_MODEL, ModelFileError, load_model, save_model
 from worker.assessment import Assessor
 
 FORMAT_1 = Path(__file__).with_name("formats") / "1.flagline"

@@ -18,8 +18,8 @@ from features.text.alphabet import CODE_POINTS, FOLDED_PLANES, Alphabet
 from features.text.lexicon import Lexicon
 from models.deep import shared_encoder
 from models.labels import LABELS, MOST_SCORES, SCORE_NAME
-from models.linear.model import Model, Settings, content_hash
 from models.linear.weights import Weights
+from models.model import Model, Settings, content_hash
 from models.papers.recipe import PaperRecipe, simplest
 from models.scorer import Scorer
 
