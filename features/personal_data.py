@@ -23,12 +23,17 @@ MOST_NATIONAL_NUMBERS = 10  # each is tried in every region
 _NUMBER = re.compile(r"\d(?:[\s.()/\-‐-―]{0,3}\d){7,}")
 has_long_number = _NUMBER.search
 _DIGITS = re.compile(r"\d+")
-_DATE = re.compile(r"(?<!\d)((19|20)\d\d([-/.])\d\d?\3\d\d?|\d\d?([-/.])\d\d?\4(19|20)\d\d)(?!\d)")
+_YEAR, _OCTET = r"(?:19|20)\d\d", r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+_OTHER_NUMBER = re.compile(
+    rf"(?<!\d)({_YEAR}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3{_YEAR}|{_YEAR} ?[-–] ?{_YEAR}"
+    rf"|(?<![+\d]\.)(?<!\+){_OCTET}(\.{_OCTET}){{3}}(?!\.\d))(?!\d)"
+)
+"""A date, a range of years, or an IP address."""
 _IN_A_LINK = re.compile(r"(://|www\.)[!-~]*$")
 _IBAN = re.compile(r"\b[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,30}")
 _CARD_STARTS = re.compile(r"4|5[1-5]|2[2-7]|3[04-8]|6[0245]")
 _PREFIX = re.compile(r"(\+ ?)?\(?\+?$")
-_INSIDE_AN_ID = re.compile(r"([#_]|\d[a-zA-Z]+|(?<![a-zA-Z])([a-zA-Z]{1,2}|[a-f]+))$")
+_INSIDE_AN_ID = re.compile(r"((?i:isbn)[-:\d ]*|[#_]|\d[a-zA-Z]+|(?<![a-zA-Z])([a-zA-Z]{1,2}|[a-f]+))$")
 _NO_PHONE = re.compile(r"\d\.\d{6,}|\d{1,3}([. ]\d{3})*[. ]000|\d{5}-\d{4}|[1-9]\d{7,8}")
 """A fraction, a round sum, a ZIP code, or too few digits to tell from an order's number."""
 
@@ -41,7 +46,10 @@ def phones(text: str, regions: Sequence[str] = USUAL_REGIONS) -> Iterator[Span]:
         start = prefix.start() if prefix else number.start()
         if _INSIDE_AN_ID.search(text, max(start - 12, 0), start):
             continue
-        around = _DATE.sub(lambda date: " " * len(date[0]), text[start : number.end() + 1][:100])
+        around = text[start : number.end() + 1][:100]
+        around = _OTHER_NUMBER.sub(lambda other: " " * len(other[0]), around)
+        if not has_long_number(around):
+            continue
         found = _phones_of("ZZ", around, Leniency.VALID) if "+" in around else []
         if not (found or _NO_PHONE.fullmatch(number[0])) and national < MOST_NATIONAL_NUMBERS:
             national += 1

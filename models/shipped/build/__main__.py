@@ -16,15 +16,16 @@ app = typer.Typer(help=__doc__, add_completion=False)
 
 
 @app.command()
-def encoder(data: Path) -> None:
-    """Fine-tune a new encoder, for `build` to use. A run that was stopped goes on."""
+def encoder(data: Path, from_shipped: bool = False) -> None:
+    """Fine-tune an encoder, for `build` to use. A run that was stopped goes on."""
     from models.shipped.build.encoder.export import export
-    from models.shipped.build.encoder.training import fine_tune
+    from models.shipped.build.encoder.training import fine_tune, refresh
 
     rows = training_rows(data)
     rows = rows.where(~rows.held_out)
     WORK.mkdir(parents=True, exist_ok=True)
-    state = fine_tune(rows, WORK / "checkpoint.pt")
+    checkpoint = WORK / "checkpoint.pt"
+    state = refresh(rows, checkpoint, _shipped()) if from_shipped else fine_tune(rows, checkpoint)
     (WORK / "tokenizer.json").write_text(state.tokenizer, encoding="utf-8")
     (WORK / "encoder.onnx").write_bytes(export(state, rows))
 
@@ -47,6 +48,10 @@ def validate(data: Path) -> None:
 def _encoder() -> EncoderBlock:
     if (WORK / "encoder.onnx").exists():
         return EncoderBlock(*((WORK / n).read_bytes() for n in ("encoder.onnx", "tokenizer.json")))
+    return _shipped()
+
+
+def _shipped() -> EncoderBlock:
     shipped = load_model("deep").encoder
     assert shipped
     return shipped

@@ -68,7 +68,7 @@ CORPORA = {
     "wider/train/sms_spam": Corpus("sms", 0.6),
     "words": Corpus("written", 0.3, taught=1.0),
     "word_lists": Corpus("written", 4, cost=0.7),
-    "sentences": Corpus("written", 5),
+    "sentences": Corpus("written", 3),
 }
 REFERENCE_SITES = ("reddit", "written", "youtube", "sms")
 """These get no bias of their own in the encoder."""

@@ -173,6 +173,8 @@ def test_a_quotation_gives_review_at_most_and_no_strike(build):
         ("phone", "es 350.000.000 de euros, 300 000 000 or 0.123456789", []),
         ("phone", "Handy: 0171 2345678", ["0171 2345678"]),
         ("phone", "on 2027-01-02 10:30 it cost 1,250,000 and 3.14159265", []),
+        ("phone", "from 91.145.38.53 10:02, in 1996-1998, ISBN 0-7938-0498-1", []),
+        ("phone", "appelle le 06.12.34.56.78", ["06.12.34.56.78"]),
         ("phone", "https://example.org/status/4158675309", []),
         ("email", "she is Jane.Doe@mail.example, ok", ["Jane.Doe@mail.example"]),
         ("email", "call (415) 867-5309 or see mail.example", []),

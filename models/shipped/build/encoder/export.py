@@ -17,8 +17,9 @@ from torch import nn
 
 from models.labels import LABELS
 from models.shipped.build.corpora import Rows
+from models.shipped.build.encoder.batches import Batch, batches_of, draws_of
 from models.shipped.build.encoder.network import HEAD_WIDTH, WIDTH, Network
-from models.shipped.build.encoder.training import Batch, State, batches_of
+from models.shipped.build.encoder.training import State
 
 _SAMPLE = 24  # batches
 _LARGEST_WEIGHT = 63  # 7 bits: with 8, sums overflow on processors that have AVX2 but no VNNI
@@ -31,7 +32,8 @@ Floats = NDArray[np.float32]
 
 def export(state: State, rows: Rows) -> bytes:
     network, tokenizer = state.network.requires_grad_(False), Tokenizer.from_str(state.tokenizer)
-    ranges, embeddings = _measure(network, list(islice(batches_of(rows, tokenizer, 0), _SAMPLE)))
+    batches = batches_of(rows, draws_of(rows), tokenizer, 0)
+    ranges, embeddings = _measure(network, list(islice(batches, _SAMPLE)))
     graph = _Graph(ranges)
 
     states = graph.embed(network)

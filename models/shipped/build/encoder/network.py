@@ -12,6 +12,7 @@ from models.shipped.build.encoder.vocabulary import BASE, REVISION
 LAYERS = 6
 """Of twelve. A probe on the sixth tells abuse as well as one on the last."""
 WIDTH, HEAD_WIDTH = 384, 32
+_HAS_BFLOAT16 = torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 class Layer(nn.Module):  # type: ignore[misc]
@@ -60,8 +61,8 @@ class Network(nn.Module):  # type: ignore[misc]
     def embed(self, tokens: Tensor, places: Tensor, owners: Tensor) -> Tensor:
         """Each line of `tokens` holds several texts; `owners` numbers them, with -1 for padding."""
         states = self.norm(self.pieces(tokens) + self.places(places))
-        mask = torch.where(owners[:, None, :, None] == owners[:, None, None, :], 0, -1e4).bfloat16()
-        with torch.autocast("cpu", torch.bfloat16):
+        mask = torch.where(owners[:, None, :, None] == owners[:, None, None, :], 0, -1e4)
+        with torch.autocast("cpu", torch.bfloat16, enabled=_HAS_BFLOAT16):
             for layer in self.layers:
                 states = layer(states, mask)
         members = (torch.arange(int(owners.max()) + 1)[:, None] == owners.flatten()).float()
