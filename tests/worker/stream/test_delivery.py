@@ -37,9 +37,10 @@ def test_real_comments_get_the_verdicts_of_score_and_count_once(data, deploy, dr
     assert first == scored.splitlines()
     authors = site.counts("author", map(str, range(1, 41)))
     threads = site.counts("thread", map(str, range(7)))
-    flagged = sum(json.loads(verdict)["action"] != "allow" for verdict in first)
+    causes = [{reason["label"] for reason in json.loads(verdict)["reasons"]} for verdict in first]
+    strikes = sum(bool(labels) and "self_harm" not in labels for labels in causes)
     for counts in (authors, threads):
-        assert tuple(map(sum, zip(*counts.values(), strict=True))) == (2235, flagged)
+        assert tuple(map(sum, zip(*counts.values(), strict=True))) == (2235, strikes)
 
     site.send(*values)
     drain(site)

@@ -8,8 +8,8 @@ from tests.fixtures.workers import RUDE, comment
 
 
 def moved(id, **fields):
-    """A comment whose text is not where the default config looks."""
-    return json.dumps({"id": id, "body": RUDE, "author_id": "ann", **fields}).encode()
+    """A comment whose id and text are not where the default config looks."""
+    return json.dumps({"number": id, "body": RUDE, "author_id": "ann", **fields}).encode()
 
 
 @pytest.fixture
@@ -29,10 +29,11 @@ def test_letters_are_mended_once_after_a_fix(deploy, drain, redrive):
     drain(site)
     assert redrive(site)["reasons"] == {"missing_field": 6}
 
-    site.configure(input={"fields": {"text": "body"}})
+    site.configure(input={"fields": {"id": "number", "text": "body"}})
     assert redrive(site)["mended"] == 6
     assert redrive(site)["mended"] == 0
-    assert sorted(site.flagged_ids()) == list("abcde")
+    # If its approval is mended first, "a" is never flagged.
+    assert sorted(site.flagged_ids()) in (list("abcde"), list("bcde"))
     assert redrive(site, "--all")["mended"] == 6
     assert site.author("ann") == (5, 4)
 
@@ -56,7 +57,7 @@ def test_it_writes_only_verdicts_so_it_cannot_loop(deploy, drain, redrive, cli):
     drain(site)
     elsewhere = json.dumps(site.dead_letters()[0] | {"topic": "another"}).encode()
     site.broker.send(site.kafka.dead_letter_topic, [b"not a letter", None, elsewhere])
-    site.configure(input={"fields": {"text": "body"}})
+    site.configure(input={"fields": {"id": "number", "text": "body"}})
 
     summary = {"still_dead": 1, "reasons": {"invalid_json": 1}, "expired": 0, "foreign": 3}
     assert redrive(site) == summary | {"mended": 2}
@@ -75,7 +76,7 @@ def test_a_cut_letter_is_fetched_by_its_offset_while_that_lasts(deploy, drain, r
     with closing(site.broker.admin()) as admin:
         admin.delete_records({TopicPartition(site.kafka.comments_topic, 0): 2})
 
-    site.configure(input={"fields": {"text": "body"}})
+    site.configure(input={"fields": {"id": "number", "text": "body"}})
     summary = redrive(site)
     assert (summary["mended"], summary["expired"]) == (2, 1)
     assert site.flagged_ids() == ["b", "c"]

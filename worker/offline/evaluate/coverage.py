@@ -45,7 +45,9 @@ class Coverage:
             known &= ~np.isnan(outcomes.score(score))
         sampled, toxic = known & (outcomes.stands_for > 0), outcomes.score("toxic")
         if not (sampled & ~flagged).any():
-            only_flags = follows_flags(flagged, labels, toxic) or outcomes.queued.any()
+            # A fold's model was trained on these labels, so it cannot have picked their comments.
+            picked = not outcomes.fold_thresholds and follows_flags(flagged, labels, toxic)
+            only_flags = picked or outcomes.queued.any()
             return cls("flags" if only_flags else "all", labels, known.astype(float))
 
         # An allowed comment that was decided but not sampled was picked by someone, such as a

@@ -75,6 +75,7 @@ class Connection(KafkaConnectionManager):  # type: ignore[misc]
         super().__init__(self.network, **settings)
         self.client = KafkaNetClient(self.network, self)
         self.answered_at = self.heartbeat_at = self._opened_at = time.monotonic()
+        self._has_logged_in = False
         self.fenced = False
         """Whether another member of the group has taken our `group_instance_id`."""
         self._servers = ", ".join(settings["bootstrap_servers"])
@@ -157,7 +158,7 @@ class Connection(KafkaConnectionManager):  # type: ignore[misc]
         attempt = self.bootstrap_async(timeout_ms)
         if error := self._await_any([attempt], self.cluster.bootstrap_brokers(), timeout_ms):
             raise self._explain(error)
-        self.config["receive_message_max_bytes"] = limit
+        self.config["receive_message_max_bytes"], self._has_logged_in = limit, True
 
     def _reach_a_broker(self, timeout_ms: float) -> None:
         """All later requests go to the addresses that the brokers advertise."""
@@ -204,7 +205,7 @@ class Connection(KafkaConnectionManager):  # type: ignore[misc]
 
     def _note_failure(self, node_id: Any, socket: Any, error: Exception) -> None:
         # A broker hangs up after refusing a login, and the library often loses the refusal then.
-        greeted = socket.broker_version_data and not self.broker_version_data
+        greeted = socket.broker_version_data and not self._has_logged_in
         if greeted and socket.sasl_enabled and "socket disconnected" in str(error):
             error = errors.SaslAuthenticationFailedError("the broker hung up")
         self._last_error = error
