@@ -33,7 +33,9 @@ _IN_A_LINK = re.compile(r"(://|www\.)[!-~]*$")
 _IBAN = re.compile(r"\b[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,30}")
 _CARD_STARTS = re.compile(r"4|5[1-5]|2[2-7]|3[04-8]|6[0245]")
 _PREFIX = re.compile(r"(\+ ?)?\(?\+?$")
-_INSIDE_AN_ID = re.compile(r"((?i:isbn)[-:\d ]*|[#_]|\d[a-zA-Z]+|(?<![a-zA-Z])([a-zA-Z]{1,2}|[a-f]+))$")
+_INSIDE_AN_ID = re.compile(
+    r"((?i:isbn)[-:\d ]*|[#_]|\d[a-zA-Z]+|(?<![a-zA-Z])([a-zA-Z]{1,2}|[a-f]+))$"
+)
 _NO_PHONE = re.compile(r"\d\.\d{6,}|\d{1,3}([. ]\d{3})*[. ]000|\d{5}-\d{4}|[1-9]\d{7,8}")
 """A fraction, a round sum, a ZIP code, or too few digits to tell from an order's number."""
 

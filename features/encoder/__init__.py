@@ -5,7 +5,9 @@ text around an attack cannot hide it. What this module computes is part of the m
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import parent_process
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ LONGEST = 4000
 
 _TEXT_TOKENS = WINDOW - 2
 _OVERLAP = 14  # tokens, so that a short sentence stands whole in some window
+_MOST_THREADS = 8  # beyond that, tokenising is the limit
 _BATCH_TOKENS = 256  # so that a layer's values stay in the processor's cache
 
 
@@ -32,14 +35,14 @@ class Encoding(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, graph: bytes, tokenizer: bytes, threads: int = 1) -> None:
+    def __init__(self, graph: bytes, tokenizer: bytes) -> None:
         """`graph` is an ONNX model, and `tokenizer` the JSON of the `tokenizers` library."""
         with needs_extra("deep", "A deep model"):
             import onnxruntime
             import tokenizers
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = 1  # the matrices are too small to share out
         # The graph is optimised already, and the library's own fusions would slow it down.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
@@ -63,9 +66,12 @@ class Encoder:
             windows += self._windows(text)
         logits = np.empty((len(windows), len(self.heads)), np.float32)
         embeddings = np.empty((len(windows), self.width), np.float32)
-        for rows in _batches(windows):
+
+        def run(rows: list[int]) -> None:
             tokens = np.array([windows[row] for row in rows], np.int64)
             logits[rows], embeddings[rows] = self._session.run(None, {"tokens": tokens})
+
+        _on_all_cores(run, list(_batches(windows)))
         if len(windows) == len(texts):
             return Encoding(logits, embeddings)
         parts = np.split(logits[:, 0], starts[1:])
@@ -81,6 +87,17 @@ class Encoder:
         size = step + _OVERLAP
         firsts = (min(number * step, len(tokens) - size) for number in range(count))
         return [[START, *tokens[first : first + size], END] for first in firsts]
+
+
+def _on_all_cores(run: Callable[[list[int]], None], batches: list[list[int]]) -> None:
+    """ONNX Runtime releases the GIL. A child process keeps to one core, since it has siblings."""
+    threads = min(len(batches), _MOST_THREADS)
+    if threads > 1:
+        from joblib import cpu_count  # it heeds CPU affinity and a container's quota
+
+        threads = 1 if parent_process() else min(threads, cpu_count())
+    with ThreadPoolExecutor(max(threads, 1)) as pool:
+        list((pool.map if threads > 1 else map)(run, batches))
 
 
 def _batches(windows: Sequence[Sequence[int]]) -> Iterator[list[int]]:

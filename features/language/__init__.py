@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from features.compile import compiled, entry_point
-from features.compile.simd import WIDTH, broadcast, load, store
+from features.compile.simd import WIDTH, broadcast, load, prefetch, store
 from features.text.hashing import SEED, Chars, below, mix, to_chars
 
 LEARNED = tuple(
     "en ca cs da de es fi fr hr hu id is it lt lv nl no pl pt ro sk sl sv tl tr vi "
     "bg ru sr uk ar fa ur".split()
 )
-"""As many as fill whole vectors."""
+"""As many as fill whole pairs of vectors."""
 _BY_SCRIPT = {
     "el": (0x370, 0x3FF), "hy": (0x530, 0x58F), "he": (0x5D0, 0x5FF), "hi": (0x900, 0x97F),
     "bn": (0x980, 0x9FF), "pa": (0xA00, 0xA7F), "gu": (0xA80, 0xAFF), "ta": (0xB80, 0xBFF),
@@ -148,11 +148,15 @@ def _language_of(weights: NDArray[np.int8], tables: Tables, text: Chars) -> int:
         return best
     if letters < _FEWEST_LETTERS:
         return _UNKNOWN
-    for first in range(0, _COLUMNS, WIDTH):
-        total = broadcast(0)
+    for bucket in tables.features[:count]:
+        prefetch(weights, bucket * _COLUMNS)
+    for first in range(0, _COLUMNS, 2 * WIDTH):
+        left = right = broadcast(0)  # two sums, so that neither waits for the other
         for bucket in tables.features[:count]:
-            total = total + load(weights, bucket * _COLUMNS + first)
-        store(scores, first, total)
+            left = left + load(weights, bucket * _COLUMNS + first)
+            right = right + load(weights, bucket * _COLUMNS + first + WIDTH)
+        store(scores, first, left)
+        store(scores, first + WIDTH, right)
     best, lead = _leader(scores, 0, _COLUMNS)
     return best if lead >= _MARGIN else _UNKNOWN
 

@@ -1,6 +1,8 @@
 """The encoder's run time, with the shipped encoder."""
 
 import sys
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -29,10 +31,21 @@ def test_a_result_depends_on_no_other_text(block, texts):
         assert np.array_equal(alone.embeddings[0], together.embeddings[row])
 
 
-def test_a_result_does_not_depend_on_the_threads(block):
-    texts = ["Hello.", FRIENDLY * 9]
-    threaded = Encoder(block.graph, block.tokenizer, threads=2).encode(texts)
-    assert np.allclose(threaded.logits, block.encoder.encode(texts).logits, atol=1e-4)
+def test_it_uses_the_cores_that_it_is_given_with_the_same_result(block, monkeypatch):
+    texts, results, threads = ["Hello.", *(FRIENDLY * n for n in range(1, 12))], [], set()
+    session = block.encoder._session
+
+    def run(*arguments):
+        threads.add(threading.get_ident())
+        return session.run(*arguments)
+
+    monkeypatch.setattr(block.encoder, "_session", SimpleNamespace(run=run))
+    for cores in (1, 3):
+        threads.clear()
+        monkeypatch.setattr("joblib.cpu_count", lambda cores=cores: cores)
+        results.append(block.encoder.encode(texts).logits)
+        assert (len(threads) > 1) == (cores > 1)
+    assert np.array_equal(*results)
 
 
 @pytest.mark.parametrize("before", [0, 5, 11, 30])
