@@ -51,7 +51,7 @@ results: .venv/with-dev  ## docs/results.md
 
 LOCK := uv pip compile pyproject.toml --quiet --python-version 3.11 --no-header --no-annotate
 lock:  ## needs uv
-	$(LOCK) --all-extras --output-file requirements-dev.lock
+	$(LOCK) --extra dev --extra bench --output-file requirements-dev.lock
 	$(LOCK) --constraint requirements-dev.lock --output-file requirements.lock
 
 .PRECIOUS: .venv/with-%

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from examples.servers.process import Process, wait_for
 from examples.servers.worker import CHECKOUT
-from tests.fixtures.desk import PASSWORD, Client
+from tests.fixtures.desk import PASSWORD, moderate
 from tests.fixtures.forum import forum_rows, write_rows
 from tests.fixtures.kafka import kafka_section
 
@@ -28,14 +28,6 @@ def send(broker, topic, rows):
         for row in rows:
             producer.send(topic, json.dumps(row).encode(), timestamp_ms=row["created_at"] * 1000)
         producer.flush()
-
-
-def moderate(desk):
-    url = wait_for(lambda: re.search(r'"url": "(.+?)"', desk.output()), "the desk's address")[1]
-    with Client(url) as browser:
-        browser.log_in("ana")
-        wait_for(lambda: '"items" value=' in browser.get("/queue").text, "a flag in the queue")
-        assert browser.decide_next("approve").status_code == 200
 
 
 def test_the_guide_goes_from_nothing_to_fewer_false_flags(

@@ -6,11 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+import uuid
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from examples.servers.process import Process
+from tests.fixtures.desk import PASSWORD, moderate
 from tests.fixtures.workers import RUDE, comment
 
 ROOT = Path(__file__).parents[1]
@@ -60,7 +63,7 @@ def test_a_git_url_installs_what_the_wheel_holds(wheel, tmp_path):
     )
 
 
-def test_the_wheel_scores_and_runs(wheel, tmp_path, deploy):
+def test_the_wheel_has_both_models_the_worker_and_the_desk(wheel, tmp_path, deploy):
     pip("install", wheel, "--target", tmp_path / "installed")
     env = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
     env["PYTHONPATH"] = str(tmp_path / "installed")
@@ -77,7 +80,16 @@ def test_the_wheel_scores_and_runs(wheel, tmp_path, deploy):
     assert b"Compiling" in first.stderr
     assert (second.stdout, second.stderr) == (first.stdout, b"")
 
-    deployment = deploy()
+    deep = flagline("score", "-", "--model", "deep", input=comment("c1", RUDE))
+    assert json.loads(deep.stdout)["action"] != "allow"
+
+    deployment = deploy(review_topic=f"review-{uuid.uuid4().hex}")
+    deployment.broker.create_topics(deployment.kafka.review_topic)
     deployment.send(comment("c1", RUDE))
     flagline("run", "--config", deployment.path, "--until-caught-up")
     assert deployment.flags() == [json.loads(first.stdout)]
+
+    flagline("desk", "add-user", "ana", "--config", deployment.path, input=PASSWORD.encode())
+    command = [tmp_path / "installed/bin/flagline", "desk", "-c", deployment.path, "--port", "0"]
+    with Process(list(map(str, command)), tmp_path, env) as desk:
+        moderate(desk)

@@ -127,6 +127,8 @@ class Verdicts:
             if not withheld[row]
             or (self.comments[row].tombstone and not (histories and histories.outdated[row]))
         }
+        if histories is None:  # nothing tells which tombstones are those of flags
+            picked.update(row for row, comment in enumerate(self.comments) if comment.tombstone)
         rows = sorted(picked.union(noteworthy))
         thresholds = {
             number: {name: Levels(*t) for name, t in self.policy.scopes[number].thresholds.items()}

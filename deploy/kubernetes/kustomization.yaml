@@ -10,7 +10,7 @@ resources:
 images:
   - name: flagline
     newName: registry.example.com/flagline
-    newTag: 0.2.0
+    newTag: 0.3.0
 
 configMapGenerator:
   - name: flagline

@@ -142,6 +142,12 @@ def test_review_items_carry_the_text_of_flags_and_of_the_sample_only():
     assert items[0]["thresholds"]["self_harm"] == {"review": 0.5, "hide": None}
 
 
+def test_without_history_every_tombstone_reaches_the_desk():
+    gone = Comment("1", "", deleted=True, tombstone=True)
+    [(_, item)] = judged(gone, review={"sample": 0}).review_items([])
+    assert json.loads(item).items() >= {"id": "1", "deleted": True, "text": ""}.items()
+
+
 @pytest.mark.parametrize(("filler", "cut"), [("你", False), ("😀", True), ("\x01", True)])
 def test_the_longest_text_gives_an_item_that_fits_a_record(filler, cut):
     [(_, item)] = judged(Comment("1", "toxic".ljust(250_000, filler))).review_items([0])
