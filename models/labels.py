@@ -13,6 +13,8 @@ LABELS = (
     "self_harm",
 )
 """The scores of the shipped models. `train --score` adds others."""
+ABUSE = LABELS[: LABELS.index("spam")]
+"""`toxic` and its kinds."""
 SCORE_NAME = "[a-z][a-z0-9_]{0,39}"
 MOST_SCORES = 32
 SHIPPED = ("default", "deep")

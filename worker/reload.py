@@ -36,8 +36,11 @@ class Reloader:
         config_path: Path | None,
         model_path: Path | None = None,
         *,
+        check: Callable[[Config], object] = lambda _: None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        """`check` raises for a changed config that the caller could not use."""
+        self._check = check
         self._config_path = config_path
         self._model_path = model_path
         self._clock = clock
@@ -88,6 +91,7 @@ class Reloader:
                 raise FlaglineError(f"{min(emptied)} is empty")
             live = {section: getattr(config, section) for section in LIVE_SECTIONS}
             pipeline = self._build(running.model_copy(update=live))
+            self._check(pipeline.config)
             _warm_up(pipeline, self._model_path)
         except Exception as error:  # whatever is wrong with the new files, the old ones work
             self.failures += 1

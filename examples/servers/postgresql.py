@@ -13,7 +13,9 @@ USER = "postgres"
 
 
 def find_postgresql() -> Path | None:
-    """The folder of its programs, if it is installed."""
+    """The folder of its programs, if it is installed and this user can run it."""
+    if os.geteuid() == 0 and not shutil.which("setpriv"):
+        return None
     if initdb := shutil.which("initdb"):
         return Path(initdb).resolve().parent
     return max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)

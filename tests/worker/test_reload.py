@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 from features.errors import FlaglineError
 from models.labels import Threshold
 from models.storage import load_model, save_model
-from worker.inputs import Comment
+from worker.inputs import Comment, Parser
 from worker.reload import CHECK_EVERY_SECONDS, Reloader
 
 
@@ -153,3 +153,9 @@ def test_a_rule_and_a_shipped_models_name_are_picked_up(config):
     )
     [verdict] = reloader.current().judge([Comment("1", "b")], None).build()
     assert verdict.action == "hide"
+
+
+def test_an_input_that_cannot_be_read_is_not_loaded(config):
+    reloader = Reloader(config, check=Parser)
+    config.write_text('input.format = "avro"')
+    assert (reloader.reload().config.input.format, reloader.failures) == ("json", 1)

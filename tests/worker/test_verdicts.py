@@ -144,7 +144,8 @@ def test_review_items_carry_the_text_of_flags_and_of_the_sample_only():
 
 def test_without_history_every_tombstone_reaches_the_desk():
     gone = Comment("1", "", deleted=True, tombstone=True)
-    [(_, item)] = judged(gone, review={"sample": 0}).review_items([])
+    pipeline = Pipeline(Config(review={"sample": 0}), USUAL)
+    [(_, item)] = pipeline.judge([gone], None, degraded=True).review_items([])
     assert json.loads(item).items() >= {"id": "1", "deleted": True, "text": ""}.items()
 
 

@@ -14,7 +14,7 @@ from models.model import Model
 from worker.inputs import Comment, Parser, Rejection
 from worker.inputs.events import MAX_ID_CHARS
 from worker.messages.verdicts import Reason, Verdict
-from worker.output.terminal import printable
+from worker.output.terminal import note, printable
 from worker.pipeline import Pipeline
 from worker.rules.rule import Check
 from worker.rules.thresholds import levels
@@ -50,6 +50,8 @@ def explain_text(
     if isinstance(scope.model, Model):
         features = weigh(scope.model, batch.assessment.texts[0], community, label)
     checks = pipeline.policy.explain(batch, 0)
+    if community and scope.name is None:
+        note(f"The config has no table for {community!r}, so the global settings apply.")
     return Explanation(text, verdict, scope.thresholds, checks, label, features)
 
 
@@ -72,7 +74,11 @@ def describe(explanation: Explanation, top: int) -> Group:
 
     rules = _table("rule", "applies", "why")
     for check in checks:
-        rules.add_row(Text(printable(check.name)), "yes" if check.applied else "no", check.why)
+        rules.add_row(
+            Text(printable(check.name)),
+            "yes" if check.applied else "no",
+            Text(printable(check.why)),
+        )
 
     weights = _table("read as", "kind", f"weight in {label}")
     for name, kind, weight in features[:top]:

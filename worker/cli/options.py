@@ -15,7 +15,9 @@ ConfigOption = Annotated[
 ]
 ModelOption = Annotated[
     Path | None,
-    typer.Option("--model", metavar="MODEL", help="default, deep or a file; else the config's."),
+    typer.Option(
+        "--model", metavar="MODEL", help="default, deep or a file, in place of model.path."
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ReportOption = Annotated[

@@ -19,8 +19,8 @@ Columns = dict[int, NDArray[np.int64]]
 
 _BAND_STARTS = (0, 3, 6, 9, 12, MINHASHES)
 """The last band is the set of words, whose key no text that merely shares some words can hold."""
-_GROUP = [("arrival", "<u8"), ("key", "<u8"), ("time", "<f8")]
-"""Of its first comment: when a worker met it, the digest of its text, and its own time."""
+_GROUP = [("arrival", "<u8"), ("key", "<u8"), ("id", "<u8"), ("time", "<f8")]
+"""Of its first comment: when a worker met it, the digests of its text and id, and its time."""
 _HOLDER = np.dtype([("group", _GROUP), ("words", "<u4", SKETCH_SIZE - MINHASHES)])
 _MIXERS = np.array([pow(0x9E3779B97F4A7C15, n + 1, 2**64) for n in range(SKETCH_SIZE)], np.uint64)
 
@@ -34,10 +34,7 @@ def group_copies(store: Store, entries: Entries) -> Callable[[], NDArray[np.void
     sketches, seconds = entries.sketches[rows], max(entries.windows.copies)
     own = np.empty(len(rows), _HOLDER)
     own["group"]["arrival"] = arrivals = time.time_ns() + np.arange(len(rows), dtype=np.uint64)
-    own["group"]["key"], own["group"]["time"] = (
-        entries.rows["text"][rows],
-        entries.rows["time"][rows],
-    )
+    own["group"][["key", "id", "time"]] = entries.rows[["text", "id", "time"]][rows]
     own["words"] = sketches[:, MINHASHES:]
     keys = np.add.reduceat(sketches * _MIXERS, _BAND_STARTS, axis=1)
     claimed = store.claim(keys.ravel(), own.repeat(len(_BAND_STARTS)), seconds)
@@ -47,7 +44,7 @@ def group_copies(store: Store, entries: Entries) -> Callable[[], NDArray[np.void
         is_alike = are_alike(own["words"][:, None], holders["words"])
         is_own = holders["group"]["arrival"] == arrivals[:, None]
         copies = np.flatnonzero((is_alike & ~is_own).any(axis=1))
-        joined: dict[int, tuple[int, int, float]] = {}  # for holders in this batch, by arrival
+        joined: dict[int, tuple[int, int, int, float]] = {}  # for holders in this batch, by arrival
         for copy in copies.tolist():
             alike = holders["group"][copy, is_alike[copy]].tolist()
             oldest = min(joined.get(arrival, (arrival, *rest)) for arrival, *rest in alike)
@@ -84,7 +81,7 @@ def count_copies(store: Store, entries: Entries, groups: NDArray[np.void]) -> Ca
     firsts = groups[chosen[np.unique(groups["key"][chosen], return_index=True)[1]]]
     comments = (
         np.concatenate([firsts["key"], groups["key"][chosen]]) * _MIXERS[0],
-        np.concatenate([firsts["key"], rows["id"][chosen]]),
+        np.concatenate([firsts["id"], rows["id"][chosen]]),
         np.concatenate([firsts["time"], rows["time"][chosen]]),
     )
     otherwise = np.where(rows["kind"] < DELETE, 1, NO_HISTORY)

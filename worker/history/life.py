@@ -39,6 +39,8 @@ class Ruling(Struct, array_like=True, gc=False):
     """Whether the decision itself gave the text or its version."""
     is_current: bool
     """Whether it covers the comment's latest text."""
+    version: int = NO_VERSION
+    """As the decision gave it."""
 
 
 class Seen(Struct, array_like=True, gc=False):
@@ -138,6 +140,8 @@ class State(Struct, array_like=True, gc=False):
             return Outcome(self.version, outdated=True)
         if entry.kind == PARTIAL_TEXT and not entry.flagged:
             return Outcome(max(self.version, entry.version, 1), no_allow=True)
+        if entry.kind == PARTIAL_TEXT and self.text_flagged and entry.text != self.text:
+            return Outcome(self.version, outdated=True)  # the whole text may have earned more
         if entry.kind == TOMBSTONE and self._ignores_tombstone(position):
             return Outcome(max(self.version, 1), no_allow=True)
 
@@ -179,6 +183,8 @@ class State(Struct, array_like=True, gc=False):
         self.thread = entry.thread or self.thread
 
         ruling = self.ruling if self.ruling and self.ruling.is_current else None
+        if ruling and NO_VERSION < ruling.version <= version:
+            ruling.names_text = True
         approved = ruling is not None and not ruling.upheld
         self.text_strike = entry.strike
         if entry.flagged and not approved:
@@ -192,10 +198,12 @@ class State(Struct, array_like=True, gc=False):
         is_anothers = entry.author and self.author and entry.author != self.author  # a reused id
         self.earlier_strike = self.strike_change == SET_STRIKE and not is_anothers
         if ruling := self.ruling:
-            ruling.is_current = entry.text == ruling.text or self._was_ruled_ahead(ruling, position)
+            is_later = NO_VERSION < ruling.version < entry.version
+            is_ahead = not is_later and self._was_ruled_ahead(ruling, position)
+            ruling.is_current = entry.text == ruling.text or is_ahead
             if ruling.is_current:
                 ruling.text = entry.text
-        if self.text != NO_TEXT:
+        if self.text != NO_TEXT or entry.version > 1:  # an allowed first version left no text
             self.edited_at = position.time if position else 0.0
         self.text, self.text_flagged, self.seen = entry.text, False, None
 
@@ -224,7 +232,9 @@ class State(Struct, array_like=True, gc=False):
         is_current = self._is_about_latest_text(entry)
         text = self.text if is_current and not entry.text else entry.text
         names_text = entry.text != NO_TEXT or NO_VERSION < entry.version <= self.version
-        self.ruling = Ruling(entry.time, entry.flagged, entry.strike, text, names_text, is_current)
+        self.ruling = Ruling(
+            entry.time, entry.flagged, entry.strike, text, names_text, is_current, entry.version
+        )
         self.earlier_strike = entry.strike and not is_current
 
     def _is_about_latest_text(self, entry: Entry) -> bool:

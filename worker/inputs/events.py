@@ -64,10 +64,6 @@ class Comment(Struct, gc=False):
     markup: Markup | None = None
     """Set where the file's format fixes the markup, whatever the config says."""
 
-    def field_at(self, offset: int) -> tuple[str, int]:
-        """The entry of `text_fields` that holds a place in `text`."""
-        return next(field for field in reversed(self.text_fields) if field[1] <= offset)
-
 
 class Decision(Struct):
     """A moderator's decision on a comment. Only `id` and `label` are sure to be there."""

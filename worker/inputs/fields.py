@@ -173,7 +173,8 @@ class FieldReader:
         """Does it pass `input.only`? A delete need not repeat the fields that are tested."""
         for path, wanted in self.layout.only.items():
             value = lookup(record, path)
-            if not (deleted if value is None else spelled(value) in wanted):
+            is_absent = value is None or (deleted and value == "")  # as Protobuf leaves a string
+            if not (deleted if is_absent else spelled(value) in wanted):
                 return False
         return True
 

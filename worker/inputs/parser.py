@@ -166,7 +166,9 @@ class Parser:
         path = self.reader.layout.paths["id"]
         try:
             found: object
-            if has_prefix(key) or key.startswith((b"{", b'"')):
+            if self._is_binary_number(key):
+                found = int.from_bytes(key)
+            elif has_prefix(key) or key.startswith((b"{", b'"')):
                 found = self._decode(key, _NO_HEADERS) if has_prefix(key) else key
                 found = decode_leniently(found) if isinstance(found, bytes) else found
             else:
@@ -178,6 +180,11 @@ class Parser:
             return read_id("the key", found)
         except (RejectedError, UnicodeDecodeError, RecursionError):
             return None
+
+    def _is_binary_number(self, key: bytes) -> bool:
+        """As Java's IntegerSerializer and LongSerializer write one. No schema has the number 0."""
+        is_long = len(key) == 8 and (self._is_json or not any(key[:5]))
+        return has_prefix(key) and (len(key) == 4 or is_long)
 
     def _decision(self, record: dict[str, Any], time: float) -> Decision | Forget:
         mapped, flat = self.reader, self._flat_reader

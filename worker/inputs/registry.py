@@ -3,6 +3,7 @@
 import time
 from base64 import b64encode
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import quote
@@ -41,6 +42,10 @@ class _Reply(Struct, rename="camel"):
 
 class _Refusal(Struct):
     error_code: int = 0
+
+
+class _NoSuchPathError(RegistryUnavailableError):
+    pass
 
 
 class Schema(NamedTuple):
@@ -82,9 +87,11 @@ class Registry:
     def schema(self, prefix: bytes, query: str = "") -> Schema:
         """Raises `RejectedError` if the registry says that there is none."""
         if prefix[0]:
-            reply = self._get(f"schemas/guids/{UUID(bytes=prefix[1:])}{query}")
+            reply = self._get_by_guid(f"schemas/guids/{UUID(bytes=prefix[1:])}{query}")
+        elif (number := int.from_bytes(prefix[1:], signed=True)) < 0:
+            raise RejectedError("unknown_schema", "the record's schema id is negative")
         else:
-            reply = self._get(f"schemas/ids/{int.from_bytes(prefix[1:])}{query}")
+            reply = self._get(f"schemas/ids/{number}{query}")
         references: dict[str, str] = {}
         seen: set[_Reference] = set()
 
@@ -100,12 +107,21 @@ class Registry:
         follow(reply)
         return Schema(reply.schema_type or "AVRO", reply.schema, references)
 
+    def _get_by_guid(self, path: str) -> _Reply:
+        """A registry from before GUIDs answers as a wrong URL would, but it knows numbers."""
+        try:
+            return self._get(path)
+        except _NoSuchPathError:
+            with suppress(RejectedError):
+                self._get("schemas/ids/0")
+            raise RejectedError("unknown_schema", "the schema registry has no GUIDs") from None
+
     def _get(self, path: str) -> _Reply:
         from http.client import HTTPException
         from urllib.error import HTTPError
         from urllib.request import Request, urlopen
 
-        config = self._config
+        config, failure = self._config, RegistryUnavailableError
         request = Request(f"{config.url}/{path}")
         if authorization := self._authorization():
             request.add_unredirected_header("Authorization", authorization)
@@ -119,13 +135,12 @@ class Registry:
                     detail = f"the schema registry has no {path.partition('?')[0]}"
                     raise RejectedError("unknown_schema", detail) from None
             cause = f"answered with status {error.code}"
+            failure = _NoSuchPathError if error.code == 404 else failure
         except (OSError, HTTPException) as error:
             cause = f"cannot be reached: {getattr(error, 'reason', error)}"
         except (ValueError, msgspec.DecodeError):
             cause = "did not answer with a schema"
-        raise RegistryUnavailableError(
-            f"the schema registry at {config.url} {cause}; see [input.schema_registry]"
-        )
+        raise failure(f"the schema registry at {config.url} {cause}; see [input.schema_registry]")
 
     def _authorization(self) -> str | None:
         config = self._config

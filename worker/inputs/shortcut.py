@@ -156,7 +156,7 @@ def _times(values: list[Any], defaults: list[float]) -> list[float]:
             times = list(map(timedelta.total_seconds, map(sub, values, repeat(epoch))))
     elif kinds == {float}:
         times = list(map(epoch_seconds, values))
-    if times is None or min(times) < 0 or any(map(gt, times, defaults)):
+    if times is None or min(times) <= 0 or any(map(gt, times, defaults)):
         return list(map(plausible_time, times or map(_seconds, values), defaults))
     return times
 

@@ -57,9 +57,9 @@ def epoch_seconds(number: float) -> float:
 
 def plausible_time(time: float | None, default_time: float) -> float:
     """One absurd timestamp must not be able to move a window of history."""
-    if time is None:
+    if time is None or time <= 0:  # Go and Protobuf write a missing time as the year 1 or 1970
         return default_time
-    return float(min(max(time, 0), default_time + MAX_SECONDS_AHEAD))
+    return float(min(time, default_time + MAX_SECONDS_AHEAD))
 
 
 def read_time(name: str, value: object, order: DateOrder | None) -> float | None:

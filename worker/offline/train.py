@@ -1,6 +1,7 @@
 """A training run as an operator sees it: the new model, and what changed on held-out rows."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.examples import Examples
-from models.labels import Threshold
+from models.labels import LABELS, Threshold
 from models.metrics.confusion import Bools
 from models.metrics.folds import classes
 from models.metrics.intervals import Estimate, auc_gain
-from models.metrics.quality import Quality, score_quality
+from models.metrics.quality import Quality, decision_quality, score_quality
 from models.model import Model
 from models.scorer import Scores
 from models.training.fitting import Training
@@ -23,12 +24,13 @@ from worker.history.fitting import fit_evidence
 from worker.messages.verdicts import HIDE
 from worker.offline.evaluate.coverage import follows_flags
 from worker.offline.evaluate.display import FIGURE_NAMES
-from worker.offline.evaluate.runs import BATCH
+from worker.offline.evaluate.runs import BATCH, labels_of
 from worker.output.tables import UNKNOWN, TextTable, level, percent, with_interval
 from worker.rules.thresholds import levels, resolve_thresholds, score_actions
 
 _SHOWN = ("auc", "average_precision", "precision", "recall", "f1", "kappa")
 _NEARLY_ALL = 0.9
+_INVERTED_AUC = 0.35
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Comparison:
     after: Side
     gain: Estimate
     """In AUC."""
+
+    @property
+    def looks_inverted(self) -> bool:
+        """Whether the earlier model gives clearly higher scores to the comments labelled clean."""
+        return self.before.quality.figures["auc"].high < _INVERTED_AUC
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -103,6 +110,8 @@ def review_training(
     if any(p.thresholds != ThresholdsConfig() for p in (config, *config.communities.values())):
         notes.append("The config's thresholds override the new model's. Tune them again.")
 
+    notes += _own_score_notes(held_out, examples)
+
     comparison = None
     rows &= ~np.isnan(examples.label("toxic"))
     if rows.any():
@@ -117,6 +126,15 @@ def review_training(
             gain=auc_gain(_truth(held), old["toxic"], new["toxic"], held.weights),
         )
     return Adaptation(training.model.with_evidence(history.evidence), comparison, notes)
+
+
+def _own_score_notes(held_out: Scores, examples: Examples) -> Iterator[str]:
+    for name in examples.names:
+        if name not in LABELS and name in held_out.names:
+            labels, values = classes(examples.label(name)), held_out[name]
+            if (rows := (labels >= 0) & ~np.isnan(values)).any():
+                quality = score_quality(labels[rows] == 1, values[rows], values[rows] >= 0.5)
+                yield f"Held-out AUC of {name}: {with_interval(quality.figures['auc'])}."
 
 
 def _only_flags(examples: Examples, flagged: Bools, scores: Scores) -> bool:
@@ -160,8 +178,13 @@ def _actions(config: Config, model: Model, scores: Scores, examples: Examples) -
 def _side(
     config: Config, model: Model, scores: Scores, examples: Examples, flags_only: bool
 ) -> Side:
-    actions, truth = _actions(config, model, scores, examples), _truth(examples)
-    quality = score_quality(truth, scores["toxic"], actions > 0, examples.weights)
+    actions, truth = (
+        _actions(config, model, scores, examples),
+        classes(labels_of(examples).abusive) == 1,
+    )
+    ranking = score_quality(_truth(examples), scores["toxic"], actions > 0, examples.weights)
+    verdicts = decision_quality(truth, actions > 0, examples.weights)
+    quality = replace(ranking, counts=verdicts.counts, figures=ranking.figures | verdicts.figures)
     return Side(
         threshold=_thresholds(config, model, None)["toxic"].review,
         flag_rate=float(np.average(actions > 0, weights=examples.weights)),

@@ -1,13 +1,17 @@
 """The operator's own `[[rules]]`. One applies when all of its conditions hold."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from textwrap import shorten
 
 from worker.config.base import ConfigError
 from worker.config.rules import RuleConfig
 from worker.messages.verdicts import ACTIONS, ALLOW, REVIEW, Reason
 from worker.rules.conditions import Facts, Met, conditions_of
 from worker.rules.rule import Batch, Check, Hit, Rule, Scope
+
+_SHOWN_CHARS = 80
 
 
 class _CustomRule:
@@ -18,6 +22,13 @@ class _CustomRule:
         self._strike = config.strike and not (config.needs_history or config.finds_people_at_risk)
         high = [name for name, wanted in (config.scores or {}).items() if wanted.above is not None]
         self._cause = high[0] if high else None
+
+    def written(self, key: str) -> str:
+        """A condition with what it asks for."""
+        wanted = json.dumps(
+            self.config.model_dump(mode="json", exclude_none=True)[key], ensure_ascii=False
+        )
+        return f"{key} = {shorten(wanted, _SHOWN_CHARS)}"
 
     def hits(self, facts: Facts, rows: Collection[int]) -> Iterator[Hit]:
         steps: list[Met] = []
@@ -77,7 +88,9 @@ class CustomRules(Rule):
             elif unmet := [
                 key for key, holds in rule.conditions.items() if not holds(facts, [row])
             ]:
-                yield Check(rule.config.name, False, f"not met: {', '.join(unmet)}")
+                yield Check(
+                    rule.config.name, False, f"not met: {', '.join(map(rule.written, unmet))}"
+                )
             else:
                 why = f"met: {', '.join(rule.conditions)}; gives {rule.config.action}"
                 yield Check(rule.config.name, True, why)

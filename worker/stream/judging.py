@@ -102,8 +102,11 @@ class Judge:
 
     def reject(self, row: int, reason: str, detail: str) -> None:
         """Make a record a dead letter."""
+        self.dead_letters[row] = DeadLetter.of(self.origin(row), reason, detail)
+
+    def origin(self, row: int) -> Origin:
         records, partition = self._records, self._partitions[row]
-        origin = Origin(
+        return Origin(
             topic=partition.topic,
             partition=partition.partition,
             offset=records.offsets[row],
@@ -112,7 +115,6 @@ class Judge:
             key=records.keys[row],
             headers=records.headers[row],
         )
-        self.dead_letters[row] = DeadLetter.of(origin, reason, detail)
 
     def _apply_decisions(self, ledger: Ledger) -> None:
         events, rows = self._parse(self._parser.decisions, range(self.decision_rows))

@@ -4,7 +4,7 @@ It cannot loop: it stops at the end that it saw when it began, and it writes onl
 that fails again stays where it is, and the next run begins at the first of those.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -69,6 +69,7 @@ def redrive(
                     held.add(partition)
                 seen += len(records)
                 progress(seen / total)
+        run.catch_up(stop)
         return run.summary
 
 
@@ -81,6 +82,8 @@ class _Run:
     def __init__(self, pipeline: Pipeline, stack: ExitStack, stop: Stop) -> None:
         config = pipeline.config
         self.summary = Summary()
+        self._mended: dict[Any, dict[bytes | None, int]] = defaultdict(dict)
+        """By partition and key, the offset of the first record that now has a verdict."""
         self._pipeline, self._parser = pipeline, Parser(config)
         self._ledger = stack.enter_context(closing(RedisLedger(config)))
         self._ledger.probe()
@@ -93,14 +96,43 @@ class _Run:
         places: dict[str, int] = {}
         failures = []
         for batch in self._original_batches(records, places):
-            judge = Judge(batch, self._pipeline, self._parser)
-            judge.run(self._ledger)
-            self._producer.send_verdicts(judge)
+            judge = self._deliver(batch)
+            self._note_keys(judge)
             self.summary.mended += len(judge) - len(judge.dead_letters)
             for letter in judge.dead_letters.values():
                 self.summary.still_dead[letter.reason] += 1
                 failures.append(places[letter.key])
         return min(failures, default=None)
+
+    def catch_up(self, stop: Stop) -> None:
+        """A mended flag may be for a text that has since been edited or deleted.
+
+        So the later records with its key are delivered again, which is always safe.
+        """
+        for partition, offsets in self._mended.items():
+            stored = stored_ranges(self._originals, partition.topic)[partition]
+            later = {partition: range(max(min(offsets.values()) + 1, stored.start), stored.stop)}
+            for batch in read_ranges(
+                self._originals, later, self._pipeline.config.kafka.batch_records
+            ):
+                stop.check()
+                records = batch.records[partition]
+                places = enumerate(zip(records.keys, records.offsets, strict=True))
+                if rows := [row for row, (key, at) in places if at > offsets.get(key, at)]:
+                    batch.records[partition] = records.take(rows)
+                    self._deliver(batch)
+
+    def _deliver(self, batch: Batch) -> Judge:
+        judge = Judge(batch, self._pipeline, self._parser)
+        judge.run(self._ledger)
+        self._producer.send_verdicts(judge)
+        return judge
+
+    def _note_keys(self, judge: Judge) -> None:
+        for origin in map(judge.origin, judge.flags.rows):
+            if origin.key:
+                offsets = self._mended[TopicPartition(origin.topic, origin.partition)]
+                offsets[origin.key] = min(origin.offset, offsets.get(origin.key, origin.offset))
 
     def _original_batches(self, records: Records, places: dict[str, int]) -> Iterator[Batch]:
         """The records that the letters stand for. Notes each letter's own offset in `places`."""

@@ -7,6 +7,7 @@ import structlog
 
 from worker.garbage import seldom_collecting
 from worker.history.redis.ledger import RedisLedger
+from worker.inputs import Parser
 from worker.monitoring.health import Health
 from worker.monitoring.logs import configure_logging
 from worker.monitoring.server import serve_monitoring
@@ -25,7 +26,7 @@ log = structlog.get_logger()
 
 def run_worker(config_path: Path | None, stop: Stop, *, until_caught_up: bool = False) -> None:
     """Return when asked to stop, or caught up. Raises `FlaglineError` if waiting cannot help."""
-    reloader = Reloader(config_path)
+    reloader = Reloader(config_path, check=Parser)
     pipeline = reloader.current()
     config = pipeline.config
     configure_logging(config.log)

@@ -156,3 +156,8 @@ def test_real_traffic_is_seldom_taken_for_copies(data, stream):
 
 def seconds_of(time):
     return datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time
+
+
+def test_an_edited_comment_is_no_copy_of_itself(ledger):
+    posts = post(1, text=RAID), post(1, text=f"{RAID}."), post(2, text=RAID)
+    assert ledger.record(entries(*posts, windows=WINDOWS)).copies[600].tolist() == [1, 1, 2]

@@ -21,7 +21,8 @@ from tests.fixtures.stories import (
     wrong_endings,
 )
 from worker.config import Config
-from worker.history.entries import Entries, Position
+from worker.history.entries import Entries, Entry, Position
+from worker.history.life import State
 from worker.history.memory import MemoryLedger
 from worker.inputs import Comment, Decision, Parser
 from worker.pipeline import Pipeline
@@ -320,3 +321,27 @@ def test_a_files_repeated_ids_end_right_in_score(cli, tmp_path, jobs):
     verdicts = cli("score", file, "--config", config, "--jobs", jobs).lines()
     assert len(verdicts) == sum(len(story.events) for story in stories)
     assert wrong_endings(stories, verdicts) == []
+
+
+@pytest.mark.parametrize("versions", [(1, 2), (None, None)])
+def test_an_approval_that_overtakes_two_texts_covers_only_its_version(site, versions):
+    site.decide(0, at=NOON + 100, version=1)
+    site.send(text(KIND[0], versions[0]), text(RUDE[0], versions[1]))
+    assert (site.held, site.strikes) == ("review", 1)
+
+
+def test_approving_the_allowed_original_leaves_an_abusive_edit_its_strike(site):
+    site.send(text(KIND[0]), text(RUDE[0], 2))
+    site.decide(0, version=1, text=KIND[0])
+    assert (site.send(text(RUDE[0], 2)), site.strikes) == (["review"], 1)
+
+
+def test_the_version_of_an_allowed_edit_outlives_the_window():
+    state = State()
+    state.apply(Entry._make(Entries.of([text(KIND[1], 2)], [False]).rows[0].tolist()), None)
+    assert state.is_lasting
+
+
+def test_a_part_of_a_flagged_text_does_not_replace_its_verdict(site):
+    site.send(text(f"{RUDE[0]} {RUDE[1]}"))
+    assert site.send(text(RUDE[0], partial=True)) == []

@@ -1,3 +1,4 @@
+import json
 import math
 import re
 
@@ -112,3 +113,10 @@ def test_the_impermium_file_as_published(data):
     np.testing.assert_array_equal(published.labels[:, 0], decoded.labels[:, 0])
     assert decoded.texts[0] in published.texts[0]
     assert published.times[0] == 1_340_047_315
+
+
+def test_a_delete_erases_its_comments_earlier_rows(read):
+    rows = [{"id": 1, "text": "gone"}, {"id": 2, "text": "kept"}, {"id": 1, "deleted": True}]
+    rows += [{"id": 1, "text": "restored"}, {"id": 3, "text": "removed", "deleted": True}]
+    examples = read("\n".join(json.dumps(row | {"label": 1}) for row in rows))
+    assert examples.texts.tolist() == ["kept", "restored", "removed"]

@@ -81,8 +81,8 @@ def test_an_empty_author_is_no_author(nobody):
         ("9999-12-31T23:59:59Z", NOW + 300),
         (1e300, NOW + 300),
         (10**400, NOW + 300),
-        (-(10**400), 0),
-        ("0001-01-01T00:00:00+14:00", 0),
+        (-(10**400), NOW),
+        ("0001-01-01T00:00:00+14:00", NOW),
     ],
 )
 def test_times_are_read_and_kept_plausible(given, expected):
@@ -220,7 +220,6 @@ def test_several_text_fields_are_joined_and_can_be_told_apart():
     parser = mapped(text=["title", "post.body"])
     comment = parse(parser, title="Hi", post={"body": "you moron"})
     assert comment.text == "Hi\n\nyou moron"
-    assert [comment.field_at(at) for at in (1, 4)] == [("title", 0), ("post.body", 4)]
     for title in (None, "", 2027):
         assert parse(parser, title=title, post={"body": "a"}).text_fields == (("post.body", 0),)
     assert parse(parser, title="").text == ""
@@ -233,6 +232,7 @@ def test_only_skips_other_records_but_not_a_bare_delete():
     human = {"user": {"bot": False}}
     assert parse(parser, type="comment", **human).text == parse(parser, type=2, **human).text
     assert parse(parser, deleted=True).deleted
+    assert parse(parser, deleted=True, type="").deleted
     for fields in (
         {"type": "like", "id": None, "text": None, "created_at": "never"} | human,
         {"type": "like", "deleted": True},
@@ -356,3 +356,13 @@ def test_damaged_records_never_raise(noise, place):
     record = b'{"id": 12, "text": "h\\u00e9", "created_at": "2027-01-02T10:00:00Z"}'
     result = one(PARSER, record[:place] + noise + record[place + 1 :])
     assert isinstance(result, Comment) or result.reason in REASONS
+
+
+@pytest.mark.parametrize(("number", "size"), [(42, 4), (42, 8), (3_224_115, 8), (2**40, 8)])
+def test_a_tombstones_key_may_be_a_binary_integer(number, size):
+    assert PARSER.comments([None], [NOW], [number.to_bytes(size)])[0].id == str(number)
+
+
+@pytest.mark.parametrize("zero", [0, "0001-01-01T00:00:00Z", "1970-01-01T00:00:00Z"])
+def test_a_zero_time_is_a_missing_one(zero):
+    assert parse(created_at=zero).created_at == NOW

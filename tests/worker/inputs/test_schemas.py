@@ -331,3 +331,22 @@ def test_other_shapes_of_json_are_recognised(records, expected):
     values = [json.dumps(record).encode() for record in records]
     assert tomllib.loads(recognise(values, Config()).toml)["input"] == expected
     assert recognise([b"\xff", b'{"temperature": 20}', None], Config()) is None
+
+
+def test_a_prefix_that_this_registry_cannot_know_is_no_outage(registry):
+    results = read(
+        Parser(config(registry.url)), b"\1garbage garbage garbage", b"\0\xff\xfe\xfd\xfc!"
+    )
+    assert [result.reason for result in results] == ["unknown_schema"] * 2
+    with pytest.raises(RegistryUnavailableError, match="status 404"):
+        read(Parser(config(f"{registry.url}/wrong")), b"\1garbage garbage garbage")
+
+
+def test_an_avro_value_that_python_refuses_does_not_cost_the_comment(registry):
+    day, name = {"type": "int", "logicalType": "date"}, {"type": "string", "logicalType": "uuid"}
+    schema = record_type("Odd", id="int", text="string", author_id=name, created_at=day, until=day)
+    ann, other = str(uuid.uuid4()), "x" * 36
+    row = {"id": 1, "text": RUDE, "author_id": ann, "created_at": 20_000, "until": 2**31 - 1}
+    record = avro(registry, schema, row).replace(ann.encode(), other.encode())
+    [comment] = read(Parser(config(registry.url)), record)
+    assert (comment.text, comment.author_id, comment.created_at) == (RUDE, other, 20_000 * 86_400)

@@ -118,3 +118,22 @@ def test_labels_on_flags_alone_give_no_recall(cli, shipped, output, tmp_path):
     result = json.loads(cli("train", path, "--output", output, "--json").out)
     assert result["before"]["recall"] is result["after"]["recall"] is None
     assert result["before"]["precision"] > 0
+
+
+def test_inverted_labels_are_refused_though_harmless_comments_still_pass(cli, output, tmp_path):
+    rows = [{"text": f"You stupid idiot {n}.", "label": 0} for n in range(40)]
+    rows += [{"text": f"Zebras graze quietly {n}.", "label": 1} for n in range(40)]
+    refused = cli("train", write_rows(tmp_path / "rows.jsonl", rows), "--output", output)
+    assert (refused.code, output.exists()) == (2, False)
+    assert "look inverted" in refused.err
+
+
+def test_a_site_that_runs_deep_gets_a_deep_model_and_credit_for_spam(cli, output, tmp_path):
+    spam = {"label": 0, "spam": 1, "text": "Subscribe to my channel and win free gift cards"}
+    rows = [*forum_rows(60), *(spam | {"text": f"{spam['text']} {n}"} for n in range(60))]
+    (config := tmp_path / "c.toml").write_text('model.path = "deep"')
+    path = write_rows(tmp_path / "rows.jsonl", rows)
+    trained = json.loads(cli("train", path, "-o", output, "-c", config, "--json").out)
+    [evaluated] = cli("evaluate", path, "-c", config, "--json").lines()
+    assert load_model(output).encoder
+    assert trained["before"]["precision"] == evaluated["verdicts"]["flagged"]["precision"]

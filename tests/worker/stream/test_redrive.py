@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 from kafka import TopicPartition
 
+from tests.fixtures.stories import platform
 from tests.fixtures.workers import RUDE, comment
 
 
@@ -80,3 +81,22 @@ def test_a_cut_letter_is_fetched_by_its_offset_while_that_lasts(deploy, drain, r
     summary = redrive(site)
     assert (summary["mended"], summary["expired"]) == (2, 1)
     assert site.flagged_ids() == ["b", "c"]
+
+
+def test_a_mended_flag_gives_way_to_a_later_edit_or_delete(deploy, drain, redrive):
+    site = deploy()
+    edit = json.dumps({"id": "a", "number": "a", "text": "Sorry.", "body": "Sorry."}).encode()
+    records = [
+        (b"a", moved("a")),
+        (b"b", moved("b")),
+        (b"c", moved("c")),
+        (b"a", edit),
+        (b"b", None),
+    ]
+    with closing(site.broker.producer()) as producer:
+        for key, value in records:
+            producer.send(site.kafka.comments_topic, value, key).get()
+    drain(site)
+    site.configure(input={"fields": {"id": "number", "text": "body"}})
+    assert redrive(site)["mended"] == 3
+    assert [id for id, it in platform(site.flags()).items() if it["action"] != "allow"] == ["c"]

@@ -1,5 +1,6 @@
 """`flagline train`: a model from labelled files or from the moderators' decisions."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,8 @@ from worker.cli import learning, options, ranges
 from worker.output.terminal import note, progress
 
 app = typer.Typer()
+
+_REMEDY = "Nothing was written. To keep this model anyway, add --force."
 
 
 @app.command()
@@ -60,6 +63,11 @@ def train(
 
     check_output(output, [*files, config, bad_words, recipe])
     settings = load_config(config)
+    live = None
+    with suppress(FlaglineError):  # the config may name the model that is about to be written
+        live = load_model(settings.model.path) if settings.model.path else None
+    if live and live.encoder and not (source or recipe):
+        source = "deep"
     start = learning.load_start(source, recipe, bad_words)
     columns = score_columns(start.prior, scores or [])
     reading = options.file_options(text_column, label_column, encoding, date_order, settings)
@@ -74,8 +82,7 @@ def train(
         require_labels(examples, scores or [])
         training = fit(examples, **start._asdict(), markup=settings.input.markup, progress=update)
         if not force:
-            remedy = "Nothing was written. To keep this model anyway, add --force."
-            check_harmless(training.model, "the new model", remedy)
+            check_harmless(training.model, "the new model", _REMEDY)
         update("Comparing", None)
         before = (
             start.prior
@@ -83,9 +90,16 @@ def train(
             else load_model(source if start.prior else None)
         )
         result = review_training(settings, before, training, examples)
+        if not force and result.comparison and result.comparison.looks_inverted:
+            raise FlaglineError(
+                "the labels look inverted: the comments labelled 0 score as far more toxic than "
+                f"those labelled 1. {_REMEDY}"
+            )
         save_model(result.model, output)
 
     notes += result.notes
+    for lost in [name for name in (live.labels if live else ()) if name not in result.model.labels]:
+        notes.append(f"The config's model gives {lost}, and this one does not. Add --score {lost}.")
     if as_json:
         figures = result.comparison.as_json() if result.comparison else {}
         print_json({"model": result.model.id, "comments": len(examples), **figures, "notes": notes})

@@ -58,7 +58,7 @@ def read_examples(
     parts = []
     for path in paths:
         with open_data(path, options or FileOptions(), need_text=need_text, scores=scores) as file:
-            rows = list(_read_rows(file, scores, need_text=need_text))
+            rows = _without_deleted(_read_rows(file, scores, need_text=need_text))
         if not rows:
             raise DataError(f"{file.source.name} holds no comments")
         examples = _without_unrated(_examples(rows, scores), file)
@@ -82,13 +82,27 @@ def merge_repeats(examples: Examples) -> Examples:
     return replace(examples, labels=labels).take(kept)
 
 
-def _read_rows(file: DataFile, scores: Sequence[str], *, need_text: bool) -> Iterator[_Row]:
+def _without_deleted(rows: Iterator[_Row | Comment]) -> list[_Row]:
+    """A delete erases the texts of its comment that came before it."""
+    found = list(rows)
+    ends: dict[str | None, int] = {
+        row.id: at for at, row in enumerate(found) if isinstance(row, Comment)
+    }
+    return [
+        row for at, row in enumerate(found) if isinstance(row, _Row) and at > ends.get(row.id, -1)
+    ]
+
+
+def _read_rows(
+    file: DataFile, scores: Sequence[str], *, need_text: bool
+) -> Iterator[_Row | Comment]:
+    """A `Comment` is a delete."""
     chunks, faults = ChunkParser(file.layout), Faults()
     parser, labels, now = chunks.parser, list(map(label_field, scores)), file.layout.opened_at
     for chunk in file.chunks:
         records = parser.rows(chunk.records, list(repeat(now, len(chunk.records))))
         for line, record in zip(chunk.lines, records, strict=True):
-            row: _Row | Comment | Skipped | Rejection | None
+            row: _Row | Comment | Skipped | Rejection
             try:
                 if isinstance(record, bytes | dict):
                     row = _row(as_object(record), parser.reader, labels, now, need_text)
@@ -99,7 +113,9 @@ def _read_rows(file: DataFile, scores: Sequence[str], *, need_text: bool) -> Ite
             if isinstance(row, _Row):
                 chunks.count_dropped(line, row.dropped, faults)
                 yield row
-            elif isinstance(row, Skipped | Rejection):
+            elif isinstance(row, Comment):
+                yield row
+            else:
                 chunks.count_unread(line, row, faults)
                 if len(faults.bad_rows) > _SHOWN_ROWS:
                     raise DataError("\n".join([*map(str, faults.bad_rows[:-1]), "and more"]))
@@ -111,7 +127,7 @@ def _read_rows(file: DataFile, scores: Sequence[str], *, need_text: bool) -> Ite
 
 def _row(
     record: dict[str, Any], reader: FieldReader, labels: list[str], now: float, need_text: bool
-) -> _Row | Skipped | None:
+) -> _Row | Comment | Skipped:
     values, dropped = reader.optional(record)
     if not reader.is_wanted(record, deleted=bool(values["deleted"])):
         return Skipped("filtered")
@@ -124,7 +140,7 @@ def _row(
     if text == reader.layout.unchanged:
         return Skipped("text_unchanged")
     if values["deleted"] and not text:
-        return None
+        return Comment(reader.read(read_id, "id", record) or "", "", deleted=True)
     time = values["created_at"]
     return _Row(
         text=text,

@@ -14,7 +14,9 @@ from worker.inputs.registry import Registry, SchemaCache, split_prefix
 
 with needs_extra("avro", "Reading Avro"):
     from fastavro import parse_schema, schemaless_reader
+    from fastavro.read import LOGICAL_READERS
 
+LOGICAL_READERS["int-days"] = lambda days, *_: days * 86_400
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -43,14 +45,16 @@ class Decoder:
         named: dict[str, Any] = {}
         try:
             for text in [*schema.references.values(), schema.text]:
-                parsed = parse_schema(json.loads(text, object_hook=_with_plain_times), named)
+                parsed = parse_schema(json.loads(text, object_hook=_with_plain_values), named)
         except Exception:
             raise RejectedError("invalid_avro", "the record's Avro schema is not valid") from None
         return parsed
 
 
-def _with_plain_times(node: dict[str, Any]) -> dict[str, Any]:
-    """Timestamps stay numbers, since one past the year 9999 would cost the whole record."""
-    if "timestamp" in str(node.get("logicalType")):
-        del node["logicalType"]
+def _with_plain_values(node: dict[str, Any]) -> dict[str, Any]:
+    """Times stay numbers and UUIDs text, since one that Python refuses would cost the record."""
+    if node.get("logicalType") == "date":
+        node["logicalType"] = "days"
+    elif node.get("logicalType") != "decimal":
+        node.pop("logicalType", None)
     return node

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from features.errors import FlaglineError
 from models.examples import Examples
-from models.labels import Threshold
+from models.labels import ABUSE, Threshold
 from models.metrics.folds import fit_folds
 from models.model import Model
 from models.progress import Progress
@@ -88,8 +88,9 @@ def _reviewing_at(model: Model, reviews: Mapping[str, float]) -> Model:
 
 
 def labels_of(examples: Examples) -> Labels:
-    """A comment that is labelled as spam or self-harm deserves its flag, even if it is polite."""
-    others = (examples.labels_for(["spam", "self_harm"]) >= 0.5).any(axis=1)
+    """Spam, self-harm and what the user's own scores find deserve a flag, even if polite."""
+    names = [name for name in examples.names if name not in ABUSE]
+    others = (examples.labels_for(names) >= 0.5).any(axis=1)
     return Labels(
         scores=examples.labels,
         abusive=np.where(others, np.float32(1), examples.label("toxic")),

@@ -139,7 +139,10 @@ def _group(whole: Outcomes, whole_live: Outcomes, community: str | None, overall
             continue
         its = Coverage.of(live, name).within(overall)
         if (rows := its.rows & ~np.isnan(outcomes.scores[:, column])).any():
-            thresholds.setdefault(name, Threshold(None, None))  # of a community's own model
+            scopes = outcomes.pipeline.policy.scopes  # only a community's own model may give it
+            thresholds.setdefault(
+                name, next(s.thresholds[name] for s in scopes if name in s.thresholds)
+            )
             values, over = outcomes.scores[rows, column], outcomes.over[rows, column]
             quality = score_quality(its.labels[rows] == 1, values, over, its.weights[rows])
             scores[name] = quality.on_flags_only() if its.kind == "flags" else quality

@@ -80,6 +80,12 @@ class Records:
     def __getitem__(self, rows: slice) -> "Records":
         return Records(*[column[rows] for column in self._columns()])
 
+    def take(self, rows: Sequence[int]) -> "Records":
+        taken = Records()
+        for row in rows:
+            taken.extend(self[row : row + 1])
+        return taken
+
     def times(self, now: float) -> list[float]:
         """What each comment's time defaults to, in seconds: its record's, else `now`."""
         return [stamp / 1000 if stamp > 0 else now for stamp in self.timestamps]
