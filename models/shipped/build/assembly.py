@@ -14,11 +14,11 @@ from models.linear.weights import Columns, Weigher, Weights, WeightTable
 from models.model import Model
 from models.shipped.build import corpora, teaching
 from models.shipped.build.corpora import OBSCENE, TOXIC, Rows
-from models.shipped.build.linear import WordFitter
+from models.shipped.build.linear import WordFitter, new_reader
 from models.shipped.build.tagger import fit_tagger
 
 SHARES = {
-    "toxic": 0.017,
+    "toxic": 0.018,
     "insult": 0.04,
     "obscene": 0.03,
     "threat": 0.005,
@@ -29,12 +29,12 @@ SHARES = {
 }
 """How common each kind of comment is in the traffic that the scores are calibrated for."""
 REVIEW = {
-    "default": (0.5, 0.85, 0.8, 0.11, 0.6, 0.9, 0.35, 0.5),
-    "deep": (0.5, 0.7, 0.7, 0.35, 0.7, 0.9, 0.5, 0.5),
+    "default": (0.55, 0.75, 0.75, 0.25, 0.6, 0.95, 0.55, 0.7),
+    "deep": (0.55, 0.75, 0.5, 0.6, 0.55, 0.95, 0.55, 0.5),
 }
 HIDE = (0.995, 0.995, 0.999, 0.99, 0.99, 0.99, None, None)
 """For each of `LABELS`. Together they flag 3% of the clean rows of four evaluation sites."""
-ENCODER_WEIGHTS = np.array([2.5, 2, 1, 0.6, 1, 1.5, 0.5, 2], np.float32)
+ENCODER_WEIGHTS = np.array([1.3, 1.5, 0.5, 1, 1, 1, 0.5, 2], np.float32)
 """Of its logit for each score in the deep model, where those of the words count once."""
 HEAD_START = {"insult": 3.0, "threat": 8.0, "identity_attack": 3.0}
 """Added to a logit, and taken off again by its calibration. It makes these scores `sure` sooner,
@@ -42,17 +42,19 @@ so that a long friendly text softens an attack less than it does swearing."""
 
 _STEP = 1 / 64  # weights are rounded to it, which halves the file
 _LEAST_RATIO = 0.4
-_CLEAN_SITES = ("wikipedia", "news", "reddit")
 
 
 class Builder:
     def __init__(self, data: Path, encoder: EncoderBlock, folder: Path) -> None:
         self._data, self._encoder = data, encoder
-        rows = teaching.with_foreign_words(corpora.training_rows(data))
+        rows = teaching.with_single_words(corpora.training_rows(data))
         heads = teaching.encoder_logits(encoder, rows, folder)
         self._held_out, self._heads = rows.where(rows.held_out), heads[rows.held_out]
         rows = teaching.with_name_calling(teaching.taught(rows, heads))
-        self._fitter = WordFitter(rows)
+        reader = new_reader()
+        draft = WordFitter(reader, rows).fit(~rows.held_out)
+        rows = teaching.with_hard_windows(rows, Weigher(reader, draft))
+        self._fitter = WordFitter(reader, rows)
         trial = self._fitter.fit(~rows.held_out)
         first = _calibrate(self._held_out_logits(trial)["default"], self._held_out)
         self._scales = np.array(list(first.values())).T
@@ -110,7 +112,7 @@ class Builder:
 
 def _calibrate(logits: Columns, rows: Rows) -> dict[str, Calibration]:
     """Each score's positive rows against clean ones, weighed to its share of traffic."""
-    real = np.isin(rows.sites, _CLEAN_SITES)
+    real = np.isin(rows.sites, corpora.CLEAN_SITES)
     clean = real & (rows.labels[:, TOXIC] == 0) & (rows.targets[:, TOXIC] < 0.1)
     trusted = real | np.isin(rows.corpora, ("sentences", "youtube_spam", "sms_spam"))
     calibrations = {}

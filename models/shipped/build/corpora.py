@@ -70,6 +70,8 @@ CORPORA = {
     "word_lists": Corpus("written", 4, cost=0.7),
     "sentences": Corpus("written", 3),
 }
+CLEAN_SITES = ("wikipedia", "news", "reddit")
+"""Their clean rows stand for ordinary traffic."""
 REFERENCE_SITES = ("reddit", "written", "youtube", "sms")
 """These get no bias of their own in the encoder."""
 

@@ -25,10 +25,10 @@ from models.training.learner import Learner, Prior
 RARE = np.isin(LABELS, ("threat", "spam", "self_harm"))
 """Few sites have examples of these, so weights for each site would take up all that they teach."""
 PRIOR = Prior(
-    strengths=[4.0] * len(LABELS),
+    strengths=[4, 4, 4, 1.5, 4, 4, 3, 1.5],
     bias=np.where(RARE, 1e-6, 1).astype(np.float32),
     ratios=0.001,  # punctuation and capitals mostly tell the corpora apart
-    copies=np.array([4, 0.5, 0.5, 0, 0.5, 0.5, 0, 0], np.float32),  # type: ignore[arg-type]
+    copies=np.array([2, 0.5, 0.5, 0, 0.5, 0.5, 0, 0], np.float32),  # type: ignore[arg-type]
 )
 AIMED = np.array([3, 5, 2.5, 7, 3.5, 2.5, 3, 3], np.float32)
 """The margin in logits for each of `LABELS`, for aimed abuse and for the written sentences."""
@@ -38,6 +38,8 @@ HATE_SHARE = 0.2
 """`toxic` takes this share of its weights from `identity_attack`: hate often has no rude word."""
 
 _WRITTEN_COSTS = np.array([0.4, 2, 2, 8, 3, 2, 3, 4], np.float32)
+_TWIN_COST = 0.5
+_SHORT_WORD_COST = 4
 _RARE_BIAS = -6.0
 _TEMPLATE_COST = 0.2
 _HATE_CORPUS_COSTS = (0.06, 0.3)  # in `toxic`, of rows without hate and with it
@@ -47,9 +49,13 @@ _READER = {"you", "yourself"}
 _NEAR = 4  # words
 
 
+def new_reader() -> Reader:
+    return Reader(Recipe(tokeniser_version=2), build_alphabet(), build_lexicon())
+
+
 class WordFitter:
-    def __init__(self, rows: Rows) -> None:
-        self.reader = Reader(Recipe(tokeniser_version=2), build_alphabet(), build_lexicon())
+    def __init__(self, reader: Reader, rows: Rows) -> None:
+        self.reader = reader
         sites = np.unique(rows.sites, return_inverse=True)[1] + 1
         self._learner = Learner(self.reader, rows.texts.tolist(), sites.tolist())
         self._targets, self._costs = rows.targets, _costs(rows)
@@ -71,6 +77,8 @@ def _costs(rows: Rows) -> Columns:
     """Many rows were written to fool a model that only sees words, so they count less here."""
     costs, harmless = rows.costs.copy(), rows.labels[:, TOXIC] == 0
     costs[np.isin(rows.corpora, ("sentences", "word_lists"))] *= _WRITTEN_COSTS
+    costs[(rows.corpora == "sentences") & ~(rows.labels > 0).any(axis=1)] *= _TWIN_COST
+    costs[rows.corpora == "short_words"] *= _SHORT_WORD_COST
     costs[rows.sites == "templates"] *= _TEMPLATE_COST
     hate = [name.split("/")[-1] for name, c in corpora.CORPORA.items() if c.marks == "hate"]
     costs[:, TOXIC] *= np.where(

@@ -1,4 +1,4 @@
-"""What the linear model learns from the encoder: softer labels, missing ones, and foreign words."""
+"""What the linear model learns beyond the corpora: the encoder's labels, and derived rows."""
 
 import hashlib
 from pathlib import Path
@@ -10,47 +10,65 @@ from scipy.special import expit
 
 from models.deep import EncoderBlock
 from models.labels import LABELS
-from models.linear.weights import Columns
-from models.shipped.build.corpora import INSULT, TOXIC, Rows, joined
+from models.linear.weights import Columns, Weigher
+from models.shipped.build import corpora
+from models.shipped.build.corpora import CLEAN_SITES, INSULT, THREAT, TOXIC, Rows, joined
 from models.shipped.build.sentences import word_lists
 from models.shipped.build.tables.lexicon import word_classes
 
 _SHARE = 0.5  # the encoder's, in a label that people gave too
 _UNLABELLED_COST = 0.5
 _NAME_CALLING_COSTS = {TOXIC: 0.1, INSULT: 0.4}
-_LONGEST = 400  # characters; longer rows keep their own labels, which halves the time
+_LONGEST = 300  # characters; longer rows keep their own labels, which halves the time
 _FOREIGN_WORDS = 12_000  # of each language
+_ENGLISH_WORDS, _SHORT = 100_000, 4
+_WINDOW, _WINDOW_STEP = 6, 3  # words
+_HARD_SHARE = 0.03  # of the windows, for each score that has a cost
+_WINDOW_COSTS = np.array([0.3, 0.3, 0, 2, 0.5, 0, 1, 1], np.float32)
 _TEMPLATE_STEP = 25  # of the identity templates, which say the same again and again
 
 
-def with_foreign_words(rows: Rows) -> Rows:
-    """Each language's usual words as rows without labels, and fewer of the templates."""
+def with_single_words(rows: Rows) -> Rows:
+    """Words as rows without labels, and fewer of the templates.
+
+    They are each language's usual words, and the short English ones of which chat is made.
+    """
     languages = sorted({language for language, _ in word_lists()})
     listed = {word for words in word_lists().values() for word in words}
-    words = {
+    foreign = {
         word: language
         for language in languages
         for word in wordfreq.top_n_list(language, _FOREIGN_WORDS)
         if word not in listed and wordfreq.zipf_frequency(word, "en") < 3
     }
-    shape = len(words), len(LABELS)
-    added = Rows(
-        texts=np.array(list(words), object),
+    taken = {*foreign, *rows.texts[np.isin(rows.corpora, ("words", "word_lists"))]}
+    short = {
+        word: "en"
+        for word in wordfreq.top_n_list("en", _ENGLISH_WORDS)
+        if len(word) <= _SHORT and word.isascii() and word.isalpha() and word not in taken
+    }
+    sampled = np.arange(len(rows.texts)) % _TEMPLATE_STEP == 0
+    kept = rows.where(sampled | (rows.sites != "templates"))
+    return joined(kept, _unlabelled("foreign_words", foreign), _unlabelled("short_words", short))
+
+
+def _unlabelled(corpus: str, languages: dict[str, str]) -> Rows:
+    """`languages` has that of each text."""
+    shape = len(languages), len(LABELS)
+    return Rows(
+        texts=np.array(list(languages), object),
         labels=np.full(shape, np.nan, np.float32),
         targets=np.zeros(shape, np.float32),
         costs=np.zeros(shape, np.float32),
-        corpora=np.full(len(words), "foreign_words", object),
-        sites=np.full(len(words), "written", object),
-        languages=np.array(list(words.values()), object),
-        held_out=np.zeros(len(words), bool),
+        corpora=np.full(len(languages), corpus, object),
+        sites=np.full(len(languages), "written", object),
+        languages=np.array(list(languages.values()), object),
+        held_out=np.zeros(len(languages), bool),
     )
-    sampled = np.arange(len(rows.texts)) % _TEMPLATE_STEP == 0
-    kept = rows.where(sampled | (rows.sites != "templates"))
-    return joined(kept, added)
 
 
 def encoder_logits(block: EncoderBlock, rows: Rows, folder: Path) -> Columns:
-    """NaN for a long row that is not held out. They take ten minutes, so the folder keeps them."""
+    """NaN for a long row that is not held out. They take minutes, so the folder keeps them."""
     texts = "\n".join(rows.texts).encode(errors="replace")
     digest = hashlib.sha256(block.graph + texts).hexdigest()
     path = folder / f"logits-{digest[:12]}.npy"
@@ -78,13 +96,11 @@ def taught(rows: Rows, logits: Columns) -> Rows:
 
 def with_name_calling(rows: Rows) -> Rows:
     """Harmless sentences with a listed insult put in, since the corpora use only a few of those."""
-    classes, chance = word_classes(), Random(0)
+    chance = Random(0)
     names = {
         language: words for (language, name), words in word_lists().items() if name == "insult"
     }
-    names["en"] = [
-        w for name in ("insult", "vulgar_insult") for w in classes[name]["words"].split()
-    ]
+    names["en"] = sorted(_words_of("insult", "vulgar_insult"))
     harmless = (rows.labels[:, TOXIC] == 0) & (rows.targets[:, TOXIC] < 0.01) & ~rows.held_out
     sampled = (rows.corpora == "goemotions") & (np.arange(len(harmless)) % 8 == 0)
     foreign = (rows.corpora == "sentences") & (rows.languages != "en")
@@ -98,3 +114,30 @@ def with_name_calling(rows: Rows) -> Rows:
         added.labels[:, column] = added.targets[:, column] = 1
         added.costs[:, column] = cost
     return joined(rows, added)
+
+
+def with_hard_windows(rows: Rows, weigher: Weigher) -> Rows:
+    """The windows of clean comments that score highest so far, as clean rows of their own.
+
+    A comment's score starts from its worst window, which a fit on whole comments never sees alone.
+    """
+    clean = (rows.labels[:, TOXIC] == 0) & (rows.targets[:, TOXIC] < 0.3) & ~rows.held_out
+    sources, windows = [], []
+    for row in np.flatnonzero(clean & np.isin(rows.sites, CLEAN_SITES)):
+        if len(words := rows.texts[row].split()) > weigher.reader.recipe.window:
+            for start in range(0, len(words) - _WINDOW_STEP, _WINDOW_STEP):
+                sources.append(row)
+                windows.append(" ".join(words[start : start + _WINDOW]))
+    logits = weigher.logits(windows)[:, _WINDOW_COSTS > 0]
+    hard = (logits > np.quantile(logits, 1 - _HARD_SHARE, axis=0)).any(axis=1)
+    added = rows.where(np.array(sources)[hard])
+    added.texts[:], added.costs[:] = np.array(windows, object)[hard], _WINDOW_COSTS
+    # Cut out of a joke or a quotation, "going to kill you" is a threat.
+    harm, reader = _words_of("violence", "death"), _words_of("you", "yourself")
+    for costs, found in zip(added.costs, map(corpora.words, added.texts), strict=True):
+        costs[THREAT] *= harm.isdisjoint(found) or reader.isdisjoint(found)
+    return joined(rows, added)
+
+
+def _words_of(*classes: str) -> set[str]:
+    return {word for name in classes for word in word_classes()[name]["words"].split()}

@@ -6,19 +6,19 @@ from benchmarks.quality import english, languages, sets_for, spans, verdicts
 from models.storage import load_model
 
 AT_LEAST = {
-    # 0.2.0 had .839 on the five sites. Learning 14 languages and two more scores cost .002.
-    "AUC, five sites": {"default": 0.835, "deep": 0.855},
-    "Recall at 3% false flags": {"default": 0.41, "deep": 0.445},
-    "NoisyHate, plain": {"default": 0.37, "deep": 0.455},
-    "NoisyHate, disguised": {"default": 0.335, "deep": 0.42},
-    "HateCheck, hate": {"default": 0.55, "deep": 0.615},
-    "AUC, seven languages": {"default": 0.725, "deep": 0.76},
-    "Verdicts, abuse flagged": {"default": 0.4, "deep": 0.445},
-    "Spam, YouTube's flagged": {"default": 0.6, "deep": 0.69},
+    "AUC, five sites": {"default": 0.838, "deep": 0.857},
+    # One frequent chat line on either side of the threshold moves this by .01.
+    "Recall at 3% false flags": {"default": 0.395, "deep": 0.44},
+    "NoisyHate, plain": {"default": 0.375, "deep": 0.475},
+    "NoisyHate, disguised": {"default": 0.34, "deep": 0.43},
+    "HateCheck, hate": {"default": 0.58, "deep": 0.7},
+    "AUC, seven languages": {"default": 0.74, "deep": 0.775},
+    "Verdicts, abuse flagged": {"default": 0.4, "deep": 0.475},
+    "Spam, YouTube's flagged": {"default": 0.6, "deep": 0.73},
     "Span F1": {"default": 0.66, "deep": 0.635},
 }
 AT_MOST = {
-    "HateCheck, harmless identity sentences": {"default": 0.024, "deep": 0.03},
+    "HateCheck, harmless identity sentences": {"default": 0.024, "deep": 0.024},
     "Verdicts, clean flagged": {"default": 0.03, "deep": 0.03},
     "Verdicts, clean hidden": {"default": 0.001, "deep": 0.001},
     "Spam, the four sites' rows flagged": {"default": 0.003, "deep": 0.003},

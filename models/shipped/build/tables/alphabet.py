@@ -1,6 +1,7 @@
 """The alphabet, from Unicode's properties, decompositions and list of confusables."""
 
 import unicodedata
+from functools import cache
 
 import numpy as np
 import regex
@@ -69,6 +70,7 @@ def build_alphabet() -> Alphabet:
     return Alphabet(kinds, folds, look_alikes)
 
 
+@cache
 def fold(char: str) -> str:
     """A character in lower case, without accents or decoration."""
     if char in _APOSTROPHES:
