@@ -110,8 +110,10 @@ def _check_endings(result, verdicts, latest, stories):
 
 
 def _is_recent(created_at):
-    """A time in the future is taken as now."""
-    return created_at > ("2001" if isinstance(created_at, str) else LONG_AGO)
+    """A time in the future is taken as now, and so is one that is zero or less."""
+    if isinstance(created_at, str):
+        return created_at > "2001" or created_at == "1970-01-01T00:00:00Z"
+    return not 0 < created_at <= LONG_AGO
 
 
 def _check_history(site, result, subjects, strikes, stories):

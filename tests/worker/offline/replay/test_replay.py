@@ -271,11 +271,11 @@ def test_labels_from_a_file(deploy, replay, cli, tmp_path):
 
 def test_against_lists_the_actions_that_change(deploy, replay, cli, tmp_path):
     site, other, changes = deploy(), tmp_path / "other.toml", tmp_path / "changes.jsonl"
-    hostile = "I forgot [bold]my hat\x1b[2J <script>alert(1)</script>"
+    hostile = "The dog ate [bold]the hat\x1b[2J <script>alert(1)</script>"
     site.send(comment(1, RUDE), comment(2), comment(3, hostile), comment(3, hostile))
     site.configure(thresholds={"toxic": {"review": 0.8}})
     write_config(
-        other, {"thresholds": {"toxic": {"review": 0.8}}, "phrases": {"blocked": ["my hat"]}}
+        other, {"thresholds": {"toxic": {"review": 0.8}}, "phrases": {"blocked": ["the hat"]}}
     )
     result = replay(site, "--against", other, "--changes", changes)
     assert (result["flagged"], result["against"]["flagged"]) == (1, 2)
@@ -286,7 +286,7 @@ def test_against_lists_the_actions_that_change(deploy, replay, cli, tmp_path):
     report = tmp_path / "report.html"
     shown = cli("replay", "-c", site.path, "--against", other, "--report", report).out
     assert "Actions that change: 1" in shown
-    assert "[bold]my hat" in shown
+    assert "[bold]the hat" in shown
     assert "\x1b" not in shown
     assert "Actions that change: 1" in report.read_text()
     assert "<script>alert" not in report.read_text()
