@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import commands, desk, history, http, inputs, rules, scoring, streaming
+from benchmarks import commands, deep, desk, history, http, inputs, rules, scoring, streaming
 from benchmarks.measuring import Bench, flagline
 from benchmarks.site import running
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
+        deep.deep,
         scoring.text,
         scoring.file,
         scoring.inputs,
