@@ -43,7 +43,7 @@ spec:
             httpGet: { path: /readyz, port: metrics }
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 500m, memory: 320Mi }
+            requests: { cpu: 500m, memory: 384Mi }
             limits: { cpu: "1", memory: 512Mi }
           securityContext:
             readOnlyRootFilesystem: true
