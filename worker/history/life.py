@@ -113,6 +113,11 @@ class State(Struct, array_like=True, gc=False):
         return self.ever_flagged or self.deleted or superseded or self.ruling is not None
 
     @property
+    def _flag_stands(self) -> bool:
+        ruling = self.ruling
+        return self.text_flagged and not (ruling and ruling.is_current and not ruling.upheld)
+
+    @property
     def strike_change(self) -> int:
         """A strike that is not known here is left alone: the receipt may be older than this."""
         ruling = self.ruling
@@ -140,7 +145,7 @@ class State(Struct, array_like=True, gc=False):
             return Outcome(self.version, outdated=True)
         if entry.kind == PARTIAL_TEXT and not entry.flagged:
             return Outcome(max(self.version, entry.version, 1), no_allow=True)
-        if entry.kind == PARTIAL_TEXT and self.text_flagged and entry.text != self.text:
+        if entry.kind == PARTIAL_TEXT and self._flag_stands and entry.text != self.text:
             return Outcome(self.version, outdated=True)  # the whole text may have earned more
         if entry.kind == TOMBSTONE and self._ignores_tombstone(position):
             return Outcome(max(self.version, 1), no_allow=True)

@@ -345,3 +345,9 @@ def test_the_version_of_an_allowed_edit_outlives_the_window():
 def test_a_part_of_a_flagged_text_does_not_replace_its_verdict(site):
     site.send(text(f"{RUDE[0]} {RUDE[1]}"))
     assert site.send(text(RUDE[0], partial=True)) == []
+
+
+def test_an_approval_does_not_cover_an_abusive_edit_to_a_part(site):
+    site.send(text(f"{RUDE[0]} {KIND[0]}"))
+    site.decide(0)
+    assert site.send(text(RUDE[1], partial=True)) == ["review"]
