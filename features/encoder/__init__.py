@@ -91,13 +91,18 @@ class Encoder:
 
 def _on_all_cores(run: Callable[[list[int]], None], batches: list[list[int]]) -> None:
     """ONNX Runtime releases the GIL. A child process keeps to one core, since it has siblings."""
-    threads = min(len(batches), _MOST_THREADS)
-    if threads > 1:
-        from joblib import cpu_count  # it heeds CPU affinity and a container's quota
+    if len(batches) < 2 or parent_process() or (cores := _cores()) < 2:
+        for batch in batches:
+            run(batch)
+    else:
+        with ThreadPoolExecutor(min(cores, _MOST_THREADS)) as pool:
+            list(pool.map(run, batches))
 
-        threads = 1 if parent_process() else min(threads, cpu_count())
-    with ThreadPoolExecutor(max(threads, 1)) as pool:
-        list((pool.map if threads > 1 else map)(run, batches))
+
+def _cores() -> int:
+    from joblib import cpu_count  # it heeds CPU affinity and a container's quota
+
+    return int(cpu_count())
 
 
 def _batches(windows: Sequence[Sequence[int]]) -> Iterator[list[int]]:

@@ -178,10 +178,8 @@ def _actions(config: Config, model: Model, scores: Scores, examples: Examples) -
 def _side(
     config: Config, model: Model, scores: Scores, examples: Examples, flags_only: bool
 ) -> Side:
-    actions, truth = (
-        _actions(config, model, scores, examples),
-        classes(labels_of(examples).abusive) == 1,
-    )
+    actions = _actions(config, model, scores, examples)
+    truth = classes(labels_of(examples).abusive) == 1
     ranking = score_quality(_truth(examples), scores["toxic"], actions > 0, examples.weights)
     verdicts = decision_quality(truth, actions > 0, examples.weights)
     quality = replace(ranking, counts=verdicts.counts, figures=ranking.figures | verdicts.figures)

@@ -37,7 +37,7 @@ def train(
         typer.Option("--score", metavar="NAME", help="Also learn this column's score. Repeatable."),
     ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Write the model even if it flags harmless comments.")
+        bool, typer.Option("--force", help="Write the model even if it fails the checks.")
     ] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonOption = False,
